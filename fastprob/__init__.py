@@ -1,0 +1,35 @@
+"""Fast, careful Bayes' rule, naive Bayes, EM, the ELBO and conditional probability.
+
+Every name loads on first use, so importing fastprob costs next to nothing.
+"""
+
+from importlib import import_module
+from typing import Any
+
+from . import _kernels  # noqa: F401  (an unbuilt checkout fails here, and says how to build)
+
+__version__ = "0.1.0"
+
+_EXPORTS = {
+    "_config": ["show_config"],
+    "_threads": ["threads"],
+    "special": ["log_softmax", "logsumexp", "softmax"],
+    "trials": ["em", "log_likelihood", "responsibilities"],
+}
+_HOME = {name: module for module, names in _EXPORTS.items() for name in names}
+_SUBMODULES = ["reference", "special", "trials"]
+
+__all__ = sorted(_HOME)
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBMODULES:
+        return import_module(f"{__name__}.{name}")
+    if name not in _HOME:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f"{__name__}.{_HOME[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted([*__all__, *_SUBMODULES])

@@ -1,0 +1,112 @@
+"""Compile every ``src_c/*.pyx`` once for each instruction set.
+
+Three variables help in development; all take their default when unset.
+
+FASTPROB_BUILD_MODULES   comma-separated modules to compile, such as ``sweep,special``
+FASTPROB_BUILD_LEVELS    comma-separated instruction sets; ``emulated`` runs AVX-512's vector
+                         width in scalar code on any machine
+FASTPROB_SANITIZE        1 adds bounds checks, AddressSanitizer and UBSan
+"""
+
+import os
+import sys
+import sysconfig
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+
+SOURCES = Path("src_c")
+SANITIZE = os.environ.get("FASTPROB_SANITIZE") == "1"
+GENERATED = Path("build", "cython-sanitize" if SANITIZE else "cython")
+MSVC = sys.platform == "win32"
+TARGET = os.environ.get("ARCHFLAGS") or sysconfig.get_platform()
+X86 = ("x86_64" in TARGET or "amd64" in TARGET) and "arm64" not in TARGET
+
+LEVEL_FLAGS = {
+    "baseline": [],
+    "avx2": ["/arch:AVX2", "/D__FMA__"] if MSVC else ["-march=x86-64-v3"],
+    "avx512": ["/arch:AVX512"] if MSVC else ["-march=x86-64-v4"],
+    "emulated": ["-DXSIMD_WITH_EMULATED=1"],
+}
+
+if MSVC:
+    COMPILE_FLAGS = ["/O2", "/std:c++17"]
+else:
+    # Hidden visibility keeps each level's inline functions in its own shared object. Products
+    # are fused only where the source says `fma`, so a row's result is the same in every loop.
+    COMPILE_FLAGS = ["-O3", "-g0", "-std=c++17", "-fvisibility=hidden", "-fno-math-errno"]
+    COMPILE_FLAGS += ["-ffp-contract=off", "-fno-wrapv", "-Wno-maybe-uninitialized"]
+SANITIZE_FLAGS = (
+    ["-O1", "-g1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"] if SANITIZE else []
+)
+
+DIRECTIVES = {
+    "language_level": 3,
+    "boundscheck": SANITIZE,
+    "initializedcheck": SANITIZE,
+    "wraparound": False,
+    "cdivision": True,
+    "binding": False,
+    "auto_pickle": False,
+}
+
+# The unit that is compiled: it names the module for its level, and makes `cdef inline` binding,
+# because register-blocked loops unroll only once their constant sizes are inlined.
+LEVEL_SOURCE = """\
+#define PyInit_{module} PyInit_{module}_{level}
+#ifdef _MSC_VER
+#define CYTHON_INLINE __forceinline
+#else
+#define CYTHON_INLINE inline __attribute__((always_inline))
+#endif
+#include "{generated}"
+"""
+
+
+def chosen(variable: str, default: list[str]) -> list[str]:
+    return os.environ[variable].split(",") if os.environ.get(variable) else default
+
+
+def level_extensions(module: str) -> list[Extension]:
+    """Translate one module to C++, and describe a shared object for each level."""
+    (translated,) = cythonize(
+        Extension(module, [str(SOURCES / f"{module}.pyx")], language="c++"),
+        build_dir=str(GENERATED),
+        include_path=[str(SOURCES)],
+        compiler_directives=DIRECTIVES,
+    )
+    generated = Path(translated.sources[0])
+    levels = chosen("FASTPROB_BUILD_LEVELS", ["baseline", "avx2", "avx512"] if X86 else ["baseline"])
+    extensions = []
+    for level in ["baseline"] if module == "cpu" else levels:
+        unit = generated.with_name(f"{module}_{level}.cpp")
+        text = LEVEL_SOURCE.format(module=module, level=level, generated=generated.name)
+        if not unit.exists() or unit.read_text() != text:
+            unit.write_text(text)
+        extensions.append(
+            Extension(
+                f"fastprob._kernels.{module}_{level}",
+                [str(unit)],
+                depends=[str(generated), *map(str, SOURCES.glob("*.h"))],
+                include_dirs=[str(SOURCES), numpy.get_include(), xsimd_folder()],
+                define_macros=[("NPY_NO_DEPRECATED_API", "NPY_1_7_API_VERSION")],
+                extra_compile_args=COMPILE_FLAGS + LEVEL_FLAGS[level] + SANITIZE_FLAGS,
+                extra_link_args=SANITIZE_FLAGS,
+                language="c++",
+            )
+        )
+    return extensions
+
+
+def xsimd_folder() -> str:
+    return find_spec("pythran").submodule_search_locations[0]
+
+
+modules = chosen("FASTPROB_BUILD_MODULES", sorted(path.stem for path in SOURCES.glob("*.pyx")))
+setup(
+    ext_modules=[extension for module in modules for extension in level_extensions(module)],
+    options={"build_ext": {"parallel": os.cpu_count()}},
+)

@@ -1,0 +1,70 @@
+// The few things about xsimd's batches that Cython cannot say. The loops are in Cython.
+#pragma once
+#include <cstddef>
+#include <cstdint>
+
+#include <xsimd/xsimd.hpp>
+
+namespace simd {
+
+#if XSIMD_WITH_EMULATED
+using arch = xsimd::emulated<512>;
+#else
+using arch = xsimd::default_arch;
+#endif
+
+using vec = xsimd::batch<double, arch>;
+using mask = xsimd::batch_bool<double, arch>;
+using bits = xsimd::batch<std::uint64_t, arch>;
+
+constexpr std::ptrdiff_t LANES = vec::size;
+
+XSIMD_INLINE vec load(const double* source) { return vec::load_unaligned(source); }
+XSIMD_INLINE void store(double* target, vec value) { value.store_unaligned(target); }
+
+XSIMD_INLINE bits as_bits(vec value) { return xsimd::bitwise_cast<std::uint64_t>(value); }
+XSIMD_INLINE vec from_bits(bits value) { return xsimd::bitwise_cast<double>(value); }
+
+// `value` where the mask holds and 0 elsewhere; then the reverse. Cheaper than a select.
+XSIMD_INLINE vec keep(mask where, vec value) {
+#if XSIMD_WITH_AVX512F || XSIMD_WITH_EMULATED
+    return xsimd::select(where, value, vec(0.0));
+#else
+    return xsimd::bitwise_cast(where) & value;
+#endif
+}
+
+XSIMD_INLINE vec drop(mask where, vec value) {
+#if XSIMD_WITH_AVX512F || XSIMD_WITH_EMULATED
+    return xsimd::select(where, vec(0.0), value);
+#else
+    return xsimd::bitwise_andnot(value, xsimd::bitwise_cast(where));
+#endif
+}
+
+XSIMD_INLINE void prefetch(const void* address) {
+#if defined(__GNUC__)
+    __builtin_prefetch(address);
+#elif XSIMD_WITH_SSE2
+    _mm_prefetch(static_cast<const char*>(address), _MM_HINT_T0);
+#endif
+}
+
+// target[j * target_step + i] = source[i * source_step + j] for i and j below 4.
+XSIMD_INLINE void transpose_4x4(const double* source, std::ptrdiff_t source_step, double* target,
+                                std::ptrdiff_t target_step) {
+#if XSIMD_WITH_AVX
+    for (int j = 0; j < 4; j += 2) {
+        const double* pair = source + j;
+        __m256d even = _mm256_loadu2_m128d(pair + 2 * source_step, pair);
+        __m256d odd = _mm256_loadu2_m128d(pair + 3 * source_step, pair + source_step);
+        _mm256_storeu_pd(target + j * target_step, _mm256_unpacklo_pd(even, odd));
+        _mm256_storeu_pd(target + (j + 1) * target_step, _mm256_unpackhi_pd(even, odd));
+    }
+#else
+    for (int i = 0; i < 4; i++)
+        for (int j = 0; j < 4; j++) target[j * target_step + i] = source[i * source_step + j];
+#endif
+}
+
+}  // namespace simd
