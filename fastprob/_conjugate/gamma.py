@@ -1,0 +1,37 @@
+"""The Gamma distribution, elementwise, as the prior of a Poisson rate or a normal precision.
+
+Its density is proportional to x ** (shape - 1) * exp(-rate * x).
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import digamma, gammaln
+
+
+class Gamma(NamedTuple):
+    shape: np.ndarray
+    rate: np.ndarray
+
+
+def update(prior: Gamma, total: np.ndarray, exposure: np.ndarray) -> Gamma:
+    """The posterior after `total` Poisson events in `exposure` units (or rows)."""
+    return Gamma(prior.shape + total, prior.rate + exposure)
+
+
+def log_normaliser(q: Gamma) -> np.ndarray:
+    return gammaln(q.shape) - q.shape * np.log(q.rate)
+
+
+def mean(q: Gamma) -> np.ndarray:
+    return q.shape / q.rate
+
+
+def expected_log(q: Gamma) -> np.ndarray:
+    """E[log x]."""
+    return digamma(q.shape) - np.log(q.rate)
+
+
+def kl_divergence(q: Gamma, p: Gamma) -> np.ndarray:
+    expected_gap = (q.shape - p.shape) * expected_log(q) - (q.rate - p.rate) * mean(q)
+    return log_normaliser(p) - log_normaliser(q) + expected_gap
