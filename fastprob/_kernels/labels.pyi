@@ -1,0 +1,6 @@
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+def factorize(column: NDArray[Any]) -> tuple[NDArray[np.int32], NDArray[np.intp]]: ...
