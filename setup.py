@@ -25,6 +25,8 @@ MSVC = sys.platform == "win32"
 TARGET = os.environ.get("ARCHFLAGS") or sysconfig.get_platform()
 X86 = ("x86_64" in TARGET or "amd64" in TARGET) and "arm64" not in TARGET
 
+ALL_MODULES = sorted(path.stem for path in SOURCES.glob("*.pyx"))
+ALL_LEVELS = ["baseline", "avx2", "avx512"] if X86 else ["baseline"]
 LEVEL_FLAGS = {
     "baseline": [],
     "avx2": ["/arch:AVX2", "/D__FMA__"] if MSVC else ["-march=x86-64-v3"],
@@ -53,21 +55,32 @@ DIRECTIVES = {
     "auto_pickle": False,
 }
 
-# The unit that is compiled: it names the module for its level, and makes `cdef inline` binding,
-# because register-blocked loops unroll only once their constant sizes are inlined.
-LEVEL_SOURCE = """\
-#define PyInit_{module} PyInit_{module}_{level}
+# Makes `cdef inline` binding: register-blocked loops unroll only once their sizes are inlined.
+PREAMBLE = """\
 #ifdef _MSC_VER
 #define CYTHON_INLINE __forceinline
 #else
 #define CYTHON_INLINE inline __attribute__((always_inline))
 #endif
-#include "{generated}"
 """
 
 
 def chosen(variable: str, default: list[str]) -> list[str]:
     return os.environ[variable].split(",") if os.environ.get(variable) else default
+
+
+def source_for_level(generated: Path, level: str) -> Path:
+    """Copy generated C++, renaming its module, and the modules that it cimports, for a level."""
+    text = generated.read_text("utf-8")
+    for name in ALL_MODULES:
+        text = text.replace(f"PyInit_{name}(", f"PyInit_{name}_{level}(")
+        text = text.replace(
+            f'ImportModule("{name}")', f'ImportModule("fastprob._kernels.{name}_{level}")'
+        )
+    source = generated.with_stem(f"{generated.stem}_{level}")
+    if not source.exists() or source.read_text("utf-8") != PREAMBLE + text:
+        source.write_text(PREAMBLE + text, "utf-8")
+    return source
 
 
 def level_extensions(module: str) -> list[Extension]:
@@ -78,34 +91,27 @@ def level_extensions(module: str) -> list[Extension]:
         include_path=[str(SOURCES)],
         compiler_directives=DIRECTIVES,
     )
-    generated = Path(translated.sources[0])
-    levels = chosen("FASTPROB_BUILD_LEVELS", ["baseline", "avx2", "avx512"] if X86 else ["baseline"])
-    extensions = []
-    for level in ["baseline"] if module == "cpu" else levels:
-        unit = generated.with_name(f"{module}_{level}.cpp")
-        text = LEVEL_SOURCE.format(module=module, level=level, generated=generated.name)
-        if not unit.exists() or unit.read_text() != text:
-            unit.write_text(text)
-        extensions.append(
-            Extension(
-                f"fastprob._kernels.{module}_{level}",
-                [str(unit)],
-                depends=[str(generated), *map(str, SOURCES.glob("*.h"))],
-                include_dirs=[str(SOURCES), numpy.get_include(), xsimd_folder()],
-                define_macros=[("NPY_NO_DEPRECATED_API", "NPY_1_7_API_VERSION")],
-                extra_compile_args=COMPILE_FLAGS + LEVEL_FLAGS[level] + SANITIZE_FLAGS,
-                extra_link_args=SANITIZE_FLAGS,
-                language="c++",
-            )
+    levels = ["baseline"] if module == "cpu" else chosen("FASTPROB_BUILD_LEVELS", ALL_LEVELS)
+    return [
+        Extension(
+            f"fastprob._kernels.{module}_{level}",
+            [str(source_for_level(Path(translated.sources[0]), level))],
+            depends=[str(header) for header in SOURCES.glob("*.h")],
+            include_dirs=[str(SOURCES), numpy.get_include(), xsimd_folder()],
+            define_macros=[("NPY_NO_DEPRECATED_API", "NPY_1_7_API_VERSION")],
+            extra_compile_args=COMPILE_FLAGS + LEVEL_FLAGS[level] + SANITIZE_FLAGS,
+            extra_link_args=SANITIZE_FLAGS,
+            language="c++",
         )
-    return extensions
+        for level in levels
+    ]
 
 
 def xsimd_folder() -> str:
     return find_spec("pythran").submodule_search_locations[0]
 
 
-modules = chosen("FASTPROB_BUILD_MODULES", sorted(path.stem for path in SOURCES.glob("*.pyx")))
+modules = chosen("FASTPROB_BUILD_MODULES", ALL_MODULES)
 setup(
     ext_modules=[extension for module in modules for extension in level_extensions(module)],
     options={"build_ext": {"parallel": os.cpu_count()}},

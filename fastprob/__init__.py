@@ -13,11 +13,12 @@ __version__ = "0.1.0"
 _EXPORTS = {
     "_config": ["show_config"],
     "_threads": ["threads"],
+    "mixture": ["MultinomialMixture", "PoissonMixture"],
     "special": ["log_softmax", "logsumexp", "softmax"],
     "trials": ["em", "log_likelihood", "responsibilities"],
 }
 _HOME = {name: module for module, names in _EXPORTS.items() for name in names}
-_SUBMODULES = ["reference", "special", "trials"]
+_SUBMODULES = ["mixture", "reference", "special", "trials"]
 
 __all__ = sorted(_HOME)
 

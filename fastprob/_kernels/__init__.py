@@ -10,6 +10,10 @@ from __future__ import annotations
 import os
 from importlib import import_module
 from types import ModuleType
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from . import anderson, linear, special, sweep  # noqa: F401
 
 try:
     from .cpu_baseline import supported_levels

@@ -1,0 +1,144 @@
+"""Checks of arguments, whose errors name the argument, the place and the cause. NumPy only."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+# Probabilities typed to six digits, or kept in float32, pass and are renormalised.
+SUM_TOLERANCE = 1e-5
+
+
+class InvalidParameterError(ValueError, TypeError):
+    """A setting has the wrong type or value. It is both kinds of error, as scikit-learn's is."""
+
+
+def check_number(
+    name: str,
+    value: Any,
+    least: float,
+    *,
+    most: float = np.inf,
+    whole: bool = False,
+    exclusive: bool = False,
+    others: Collection[str | None] = (),
+) -> None:
+    """Require a finite number from `least` (or above it) to `most`, or one of `others`."""
+    if value is None or isinstance(value, str):
+        if value in others:
+            return
+    elif type(value) is int or isinstance(value, Integral if whole else (float, Real)):
+        if (value > least if exclusive else value >= least) and value <= most and value != np.inf:
+            return
+    wanted = (
+        f"{'a whole number' if whole else 'a number'} {'above' if exclusive else 'from'} {least}"
+    )
+    wanted += f" to {most}" if most < np.inf else "" if exclusive else " up"
+    wanted += "".join(f" or {other!r}" for other in others)
+    raise InvalidParameterError(f"{name} must be {wanted}, not {value!r}")
+
+
+def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
+    if not isinstance(value, str | bool | np.bool_ | None) or value not in choices:
+        raise InvalidParameterError(f"{name} must be one of {list(choices)}, not {value!r}")
+
+
+def as_floats(name: str, values: Any, shape: tuple[int | None, ...]) -> np.ndarray:
+    """`values` as an aligned float64 array of `shape`, in which None stands for any length."""
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind == "c":
+            raise TypeError("complex numbers are not supported")
+        if array.dtype != np.float64 or not array.flags.aligned:
+            array = array.astype(np.float64)
+        if array is not values and isinstance(values, np.ndarray) and hasattr(values, "mask"):
+            array = np.where(values.mask, np.nan, array)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be an array of real numbers: {error}") from None
+    if array.shape != shape and (
+        array.ndim != len(shape)
+        or any(want not in (None, got) for want, got in zip(shape, array.shape, strict=True))
+    ):
+        wanted = str(shape).replace("None", "any")
+        raise ValueError(f"{name} must have shape {wanted}, not {array.shape}")
+    return array
+
+
+def refuse_where(name: str, values: np.ndarray, broken: np.ndarray, cause: str) -> None:
+    if broken.any():
+        place = np.unravel_index(broken.argmax(), broken.shape)
+        index = f"[{', '.join(map(str, place))}]" if place else ""
+        raise ValueError(f"{name}{index} is {values[place]}, but {cause}")
+
+
+def as_nonnegative(name: str, values: Any, shape: tuple[int | None, ...]) -> np.ndarray:
+    array = as_floats(name, values, shape)
+    if array.size and not (array.min() >= 0 and array.max() < np.inf):
+        broken = ~((array >= 0) & (array < np.inf))
+        refuse_where(name, array, broken, "it must be finite and not negative")
+    return array
+
+
+def as_probabilities(name: str, values: Any, shape: tuple[int | None, ...]) -> np.ndarray:
+    """A new array of distributions along the last axis, renormalised."""
+    array = as_nonnegative(name, values, shape)
+    totals = array.sum(axis=-1, keepdims=True)
+    for row in np.flatnonzero(abs(totals - 1) > SUM_TOLERANCE)[:1]:
+        place = f"row {row} of {name}" if array.ndim > 1 else name
+        raise ValueError(f"{place} must sum to 1, but sums to {totals.flat[row]:.9g}")
+    return array / totals
+
+
+def as_sample_weight(sample_weight: Any, n_rows: int) -> np.ndarray | None:
+    if sample_weight is None:
+        return None
+    if isinstance(sample_weight, Real):
+        sample_weight = np.full(n_rows, sample_weight)
+    weights = np.ascontiguousarray(as_nonnegative("sample_weight", sample_weight, (n_rows,)))
+    refuse_where("sample_weight", weights, weights > 1e100, "it may be at most 1e100")
+    return weights
+
+
+def as_labels(labels: Any, n_rows: int, n_components: int) -> np.ndarray | None:
+    if labels is None:
+        return None
+    array = as_floats("labels", labels, (n_rows,))
+    valid = (array >= -1) & (array < n_components) & (array == np.floor(array))
+    cause = f"it must be a component from 0 to {n_components - 1}, or -1 for unknown"
+    refuse_where("labels", array, ~valid, cause)
+    return array.astype(np.intp)
+
+
+def as_generator(random_state: Any) -> np.random.Generator:
+    """A generator from what scikit-learn takes as `random_state`, or from a generator."""
+    if isinstance(random_state, np.random.Generator):
+        return random_state
+    if random_state is None or isinstance(random_state, np.random.RandomState):
+        # None means NumPy's global state, so that `np.random.seed` makes a fit repeatable.
+        return np.random.default_rng(int((random_state or np.random).random() * 2**53))
+    check_number("random_state", random_state, 0, whole=True, others=(None,))
+    return np.random.default_rng(random_state)
+
+
+def is_readable(array: np.ndarray) -> bool:
+    """Whether the kernels read this array where it lies."""
+    dtype = array.dtype
+    return dtype.char in "dflqihbLQIHB?" and dtype.isnative and array.flags.aligned
+
+
+def readable_csr(matrix: Any, name: str = "X") -> Any:
+    """A SciPy sparse matrix as CSR that the kernels read, with each cell stored once."""
+    from ._engine.rows import as_source
+
+    if matrix.ndim != 2 or matrix.dtype.kind not in "fiub":
+        raise ValueError(f"{name} must be 2-D and real, not {matrix.ndim}-D {matrix.dtype}")
+    matrix = matrix.tocsr()
+    if not is_readable(matrix.data):
+        matrix = matrix.astype(np.float64)
+    if as_source(matrix).repeats_a_cell():
+        matrix = matrix.astype(np.float64, copy=True)
+        matrix.sum_duplicates()
+    return matrix

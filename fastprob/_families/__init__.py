@@ -1,0 +1,1 @@
+"""One file for each family of distributions: its term, M-step, prior, seeds and draws."""

@@ -1,0 +1,291 @@
+"""The interface that every mixture shares, over the one EM loop."""
+
+from __future__ import annotations
+
+from abc import ABCMeta, abstractmethod
+from functools import partial
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, DensityMixin
+from sklearn.utils.validation import check_is_fitted
+
+from .. import _kernels
+from .._checks import (
+    InvalidParameterError,
+    as_generator,
+    as_labels,
+    as_probabilities,
+    as_sample_weight,
+    check_choice,
+    check_number,
+)
+from .._engine.em import WINDOW, Auto, Climb, progress_bar
+from .._engine.model import Model, Point
+from .._engine.rows import Data, Rows
+from .._engine.search import Search
+from .._engine.starts import Seeder
+from .._engine.sweep import Statistics
+from .._estimator import all_or_nothing
+from .._families.simplex import weighted_log_sum
+from .._pickling import Versioned
+
+
+class BaseMixture(Versioned, DensityMixin, BaseEstimator, metaclass=ABCMeta):
+    """A subclass reads X, and translates between its attributes and the engine's `Model`."""
+
+    n_components: int
+    tol: float | Auto
+    max_iter: int | Auto
+    n_init: int | Auto
+    fixed: tuple[str, ...]
+    random_state: Any
+    warm_start: bool
+    verbose: int
+    weights_: np.ndarray
+    lower_bounds_: Any
+
+    # The names that `fixed` takes. Each has an argument NAME_init and an attribute NAME_.
+    _parameter_names: ClassVar[tuple[str, ...]]
+
+    @abstractmethod
+    def _read(self, X: Any, reset: bool) -> Rows:
+        """X as blocks of columns. With `reset`, record its columns; otherwise check them."""
+
+    @abstractmethod
+    def _make_model(self) -> Model:
+        """The model, from the settings and from what `_read` and `_survey` recorded."""
+
+    @abstractmethod
+    def _given_start(self) -> Point:
+        """The checked ``*_init`` arguments, part by part, leaving out those that are None."""
+
+    @abstractmethod
+    def _load(self) -> Point:
+        """The fitted attributes, checked, since users may have set them."""
+
+    @abstractmethod
+    def _store(self, point: Point) -> None:
+        """Set the fitted attributes."""
+
+    def _survey(self, data: Data, rng: np.random.Generator) -> None:
+        """Record what the model needs to know of the data before a fresh fit."""
+
+    def _check_settings(self) -> None:
+        most_components = _kernels.sweep.MAX_COMPONENTS
+        check_number("n_components", self.n_components, 1, most=most_components, whole=True)
+        check_number("tol", self.tol, 0, others=("auto",))
+        check_number("max_iter", self.max_iter, 0, whole=True, others=("auto",))
+        check_number("n_init", self.n_init, 1, whole=True, others=("auto",))
+        check_number("verbose", self.verbose, 0, whole=True)
+        check_choice("warm_start", self.warm_start, (False, True))
+        for name in self._fixed():
+            check_choice("each name in fixed", name, self._parameter_names)
+            # Equal weights are a start that a user can mean. A random one is not.
+            if name != "weights" and not self._continues() and not self._is_given(name):
+                raise InvalidParameterError(f"fixed names {name!r}, so its initial value is needed")
+
+    def _fixed(self) -> frozenset[str]:
+        try:
+            return frozenset([self.fixed] if isinstance(self.fixed, str) else self.fixed or ())
+        except TypeError:
+            raise InvalidParameterError(f"fixed must hold names, not {self.fixed!r}") from None
+
+    def _is_given(self, name: str) -> bool:
+        return getattr(self, f"{name}_init") is not None
+
+    def _continues(self) -> bool:
+        return bool(self.warm_start) and hasattr(self, "converged_")
+
+    def _read_data(self, X: Any, sample_weight: Any, labels: Any, reset: bool) -> Data:
+        rows = self._read(X, reset)
+        if sample_weight is None and labels is None:
+            return rows
+        weights = as_sample_weight(sample_weight, rows.n_rows)
+        if weights is not None and not weights.any():
+            raise ValueError("sample_weight is zero for every row; some weight must be positive")
+        return rows.annotated(weights, as_labels(labels, rows.n_rows, self.n_components))
+
+    @all_or_nothing
+    def fit(
+        self,
+        X: ArrayLike,
+        y: None = None,
+        sample_weight: ArrayLike | None = None,
+        *,
+        labels: ArrayLike | None = None,
+    ) -> Self:
+        """Estimate the parameters by EM. If this fails, an earlier fit is left whole.
+
+        Parameters
+        ----------
+        X : array_like of shape (n_samples, n_features)
+        y : ignored
+        sample_weight : array_like of shape (n_samples,), optional
+            How many times each row was seen.
+        labels : array_like of shape (n_samples,), optional
+            The component of each row where it is known, and -1 elsewhere.
+
+        Returns
+        -------
+        self
+        """
+        self._check_settings()
+        continues, rng = self._continues(), as_generator(self.random_state)
+        data = self._read_data(X, sample_weight, labels, reset=not continues)
+        if not continues:
+            self._survey(data, rng)
+        if self.max_iter == "auto" or self.max_iter > 2:
+            data = data.collapsed()
+        with progress_bar(self.verbose) as report:
+            search = Search(self._make_model(), data, self.tol, self.max_iter, report)
+            climb = self._continue(search) if continues else self._search(search, rng)
+        self._record(search, climb, continues)
+        climb.warn_unless_converged(stacklevel=4)
+        return self
+
+    def _continue(self, search: Search) -> Climb[Point]:
+        if len(self.weights_) != self.n_components:
+            raise ValueError(
+                f"warm_start continues a fit with {len(self.weights_)} components, but "
+                f"n_components is {self.n_components}"
+            )
+        return search.climb_all([self._load()], self._recent_objectives)
+
+    def _search(self, search: Search, rng: np.random.Generator) -> Climb[Point]:
+        given = self._given_start()
+        if all(self._is_given(name) for name in self._parameter_names if name != "weights"):
+            equal = search.model.mixing.maximise(np.ones(self.n_components))
+            return search.climb_all([[{**equal, **given[0]}, *given[1:]]])
+        seeder = Seeder(search.model, search.data, self.n_components, given, rng)
+        if self.n_init == "auto" and self.n_components > 1:
+            return search.climb_the_promising(seeder)
+        return search.climb_all(
+            map(seeder.draw, range(1 if self.n_init == "auto" else self.n_init))
+        )
+
+    def _record(self, search: Search, climb: Climb[Point], continues: bool) -> None:
+        point, trace = climb.finish()
+        self._store(point)
+        self.converged_, self.n_iter_ = climb.converged, climb.n_iter
+        self.history_ = trace[1:]
+        self.log_likelihood_ = float(trace[-1]) - search.model.penalty(point)
+        self.lower_bounds_ = (trace[:-1] / search.problem.total_weight).tolist()
+        self.lower_bound_ = self.lower_bounds_[-1] if climb.n_iter else -np.inf
+        self.start_objectives_ = np.array(list(search.reached.values()))
+        earlier: list[float] = self._recent_objectives if continues else []
+        self._recent_objectives: list[float] = [*earlier, *self.lower_bounds_][-WINDOW:]
+
+    def fit_predict(
+        self,
+        X: ArrayLike,
+        y: None = None,
+        sample_weight: ArrayLike | None = None,
+        *,
+        labels: ArrayLike | None = None,
+    ) -> np.ndarray:
+        """Fit, and return each row's most probable component, or its label if it has one."""
+        best = self.fit(X, y, sample_weight, labels=labels).predict(X)
+        known = as_labels(labels, len(best), self.n_components)
+        return best if known is None else np.where(known >= 0, known, best)
+
+    def _fitted(self) -> tuple[Model, Point]:
+        if "weights_" not in vars(self):
+            check_is_fitted(self, "weights_")
+        return self._make_model(), self._load()
+
+    def _lines(self, goal: int, X: Any, constants: bool = False) -> np.ndarray:
+        model, point = self._fitted()
+        return model.make_pass(goal, point, self._read(X, False), constants=constants).lines()
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """Each row's most probable component, of shape (n_samples,)."""
+        return self._lines(_kernels.sweep.BEST_COMPONENT, X)
+
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
+        """The components' probabilities given each row, of shape (n_samples, n_components)."""
+        return self._lines(_kernels.sweep.RESPONSIBILITIES, X)
+
+    def score_samples(self, X: ArrayLike) -> np.ndarray:
+        """Each row's log-likelihood, with every constant, of shape (n_samples,)."""
+        return self._lines(_kernels.sweep.LOG_NORMALISER, X, constants=True)
+
+    def _totals(self, X: Any, sample_weight: Any) -> Statistics:
+        model, point = self._fitted()
+        data = self._read_data(X, sample_weight, None, reset=False)
+        return data.reduce(partial(model.gather, _kernels.sweep.OBJECTIVE, point))
+
+    def score(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None) -> float:
+        """The rows' mean log-likelihood, weighted by `sample_weight`."""
+        totals = self._totals(X, sample_weight)
+        return totals.log_likelihood / float(totals.counts.sum())
+
+    def _n_parameters(self) -> int:
+        model, point = self._fitted()
+        return model.n_free(point)
+
+    def aic(self, X: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Akaike's criterion, -2 log-likelihood + 2 free parameters. Lower is better."""
+        return -2 * self._totals(X, sample_weight).log_likelihood + 2 * self._n_parameters()
+
+    def bic(self, X: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Schwarz's criterion, -2 log-likelihood + log(rows) free parameters. Lower is better.
+
+        With `sample_weight`, the number of rows is its sum.
+        """
+        totals = self._totals(X, sample_weight)
+        return (
+            -2 * totals.log_likelihood + float(np.log(totals.counts.sum())) * self._n_parameters()
+        )
+
+    def elbo(
+        self, X: ArrayLike, responsibilities: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> float:
+        """EM's lower bound on the total log-likelihood, for any distribution q over components.
+
+        The bound is ``sum(q * (log p(x, component) - log q))``, and falls short of the
+        log-likelihood by KL(q, posterior). So it is tight at ``predict_proba(X)``.
+
+        Parameters
+        ----------
+        X : array_like of shape (n_samples, n_features)
+        responsibilities : array_like of shape (n_samples, n_components)
+            q. Each row sums to 1.
+        sample_weight : array_like of shape (n_samples,), optional
+
+        Returns
+        -------
+        float
+        """
+        log_joint = self._lines(_kernels.sweep.LOG_JOINT, X, constants=True)
+        q = as_probabilities("responsibilities", responsibilities, log_joint.shape)
+        weights = as_sample_weight(sample_weight, len(q))
+        shares = q if weights is None else q * weights[:, None]
+        return float(np.sum(shares * np.where(shares, log_joint, 0))) - weighted_log_sum(shares, q)
+
+    def sample(self, n_samples: int = 1) -> tuple[Any, np.ndarray]:
+        """Draw rows from the fitted mixture, using `random_state`.
+
+        Returns
+        -------
+        X : ndarray of shape (n_samples, n_features)
+        y : ndarray of shape (n_samples,)
+            The component that each row came from, in ascending order.
+        """
+        return self._sample(*self._fitted(), n_samples)
+
+    def _sample(self, model: Model, point: Point, n_samples: int) -> tuple[Any, np.ndarray]:
+        check_number("n_samples", n_samples, 1, whole=True)
+        rng = as_generator(self.random_state)
+        weights = as_probabilities("weights_", self.weights_, (None,))
+        components = np.repeat(np.arange(len(weights)), rng.multinomial(n_samples, weights))
+        blocks = [
+            family.draw(parameters, components, rng)
+            for family, parameters in zip(model.families, point[1:], strict=True)
+        ]
+        return self._assemble(blocks), components
+
+    def _assemble(self, blocks: list[np.ndarray]) -> Any:
+        """The families' blocks as one table, in the form that `fit` was given."""
+        return blocks[0]
