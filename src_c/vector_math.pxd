@@ -18,15 +18,20 @@ cdef inline vec exp_reduced(vec r) noexcept nogil:
     return fma(r2, fma(r, odd, even), r) + splat(1.0)
 
 
-cdef inline vec exp_normal_range(vec x) noexcept nogil:
-    """exp(x) for -708 <= x <= 709, where the result is a normal number. NaN stays NaN."""
-    # Adding 1.5 * 2^52 rounds x / log(2) to an integer n, and leaves n + 1023 in the low bits.
-    cdef vec rounder = splat(6755399441055744.0 + 1023.0)
+cdef inline vec exp_scaled(vec x, int power) noexcept nogil:
+    """exp(x) * 2^power, where that is a normal number. NaN stays NaN."""
+    # Adding 1.5 * 2^52 rounds x / log(2) to an integer n, and leaves the exponent in the low bits.
+    cdef vec rounder = splat(6755399441055744.0 + 1023.0 + power)
     cdef vec biased = fma(x, splat(1.4426950408889634), rounder)
     cdef vec n = biased - rounder
     # log(2) in two parts, the first short enough that n times it is exact.
     cdef vec r = fnma(n, splat(1.9082149292705877e-10), fnma(n, splat(0.6931471803691238), x))
     return exp_reduced(r) * from_bits(as_bits(biased) << 52)
+
+
+cdef inline vec exp_normal_range(vec x) noexcept nogil:
+    """exp(x) for -708 <= x <= 709, where the result is a normal number. NaN stays NaN."""
+    return exp_scaled(x, 0)
 
 
 cdef inline vec exp_nonpositive(vec x) noexcept nogil:

@@ -1,0 +1,154 @@
+# Cuts arrays of any layout into tiles.
+#
+# A slice is the set of elements that share one normaliser. A tile is `depth` elements of each of
+# `width` slices. The tiles of the same slices form a group.
+
+cdef enum:
+    INPUT, OPERAND, OUTPUT, N_ARRAYS
+
+cdef enum:
+    MAX_AXES = 64
+    TILE_BYTES = 8192       # Two passes over a tile, and its copies, stay in the first cache.
+    ROW_BYTES = 262144      # Softmax takes each exponential once if a slice fits in one tile.
+    STRIP_BYTES = 4096      # Shorter pieces of each row would defeat the hardware's prefetch.
+    STRIP_DEPTH = 32
+    MAX_ROWS = 256
+
+
+cdef struct Axis:
+    Py_ssize_t size
+    Py_ssize_t step[N_ARRAYS]  # in elements
+
+
+cdef struct Tiling:
+    # The reduced axes, or the kept ones. One of them is cut in pieces; the rest are looped over.
+    Axis axes[MAX_AXES]  # by rising step in the input
+    int n_axes
+    int cut
+    Py_ssize_t piece
+    Py_ssize_t pieces_on_cut
+    Py_ssize_t n_pieces
+
+
+cdef struct Plan:
+    int operation
+    int combination
+    const real* input
+    const real* operand
+    real* output
+    real* sign
+    Tiling along
+    Tiling across
+    bint slices_in_lanes    # Otherwise a vector holds consecutive elements of one slice.
+    Py_ssize_t lookahead    # From a tile to the input that is needed next, in elements.
+
+
+cdef inline Py_ssize_t pieces(Py_ssize_t size, Py_ssize_t piece) noexcept nogil:
+    return 1 if size <= piece else (size + piece - 1) // piece
+
+
+cdef inline Py_ssize_t whole_vectors(Py_ssize_t size) noexcept nogil:
+    return (size + LANES - 1) // LANES * LANES
+
+
+cdef inline Py_ssize_t stride(const Axis* axis) noexcept nogil:
+    return max(axis.step[INPUT], -axis.step[INPUT])
+
+
+cdef inline const Axis* cut_axis(const Tiling* tiling) noexcept nogil:
+    return &tiling.axes[tiling.cut]
+
+
+cdef void add_axis(Tiling* tiling, const Axis* axis) noexcept nogil:
+    cdef int place = tiling.n_axes
+    while place > 0 and stride(&tiling.axes[place - 1]) >= stride(axis):
+        tiling.axes[place] = tiling.axes[place - 1]
+        place -= 1
+    tiling.axes[place] = axis[0]
+    tiling.n_axes += 1
+
+
+cdef inline bint continues(const Axis* inner, const Axis* outer) noexcept nogil:
+    cdef int array
+    for array in range(N_ARRAYS):
+        if outer.step[array] != inner.step[array] * inner.size:
+            return False
+    return True
+
+
+cdef void choose_cut(Tiling* tiling) noexcept nogil:
+    """Join the axes that memory allows, then cut the innermost long one, or else the longest."""
+    cdef int axis, last = 0
+    if tiling.n_axes == 0:
+        tiling.axes[0].size = 1
+        for axis in range(N_ARRAYS):
+            tiling.axes[0].step[axis] = 0
+    for axis in range(1, tiling.n_axes):
+        if continues(&tiling.axes[last], &tiling.axes[axis]):
+            tiling.axes[last].size *= tiling.axes[axis].size
+        else:
+            last += 1
+            tiling.axes[last] = tiling.axes[axis]
+    tiling.n_axes = last + 1
+    tiling.cut = 0
+    for axis in range(1, tiling.n_axes):
+        if cut_axis(tiling).size < min(4 * LANES, tiling.axes[axis].size):
+            tiling.cut = axis
+
+
+cdef void cut_evenly(Tiling* tiling, Py_ssize_t most) noexcept nogil:
+    cdef Py_ssize_t size = cut_axis(tiling).size
+    cdef int axis
+    most = max(most, 1)
+    tiling.piece = pieces(size, pieces(size, most)) if size > most else size
+    if LANES < tiling.piece < size:
+        tiling.piece = whole_vectors(tiling.piece)
+    tiling.n_pieces = tiling.pieces_on_cut = pieces(size, tiling.piece)
+    for axis in range(tiling.n_axes):
+        if axis != tiling.cut:
+            tiling.n_pieces *= tiling.axes[axis].size
+
+
+cdef void choose_tiles(Plan* plan) noexcept nogil:
+    choose_cut(&plan.along)
+    choose_cut(&plan.across)
+    cdef const Axis* along = cut_axis(&plan.along)
+    cdef const Axis* across = cut_axis(&plan.across)
+    cdef Py_ssize_t item = sizeof(real)
+    cdef Py_ssize_t tile = TILE_BYTES // item
+    cdef bint in_rows = across.size == 1 or stride(along) < stride(across)
+
+    plan.slices_in_lanes = across.size >= LANES and not (in_rows and along.size >= 6 * LANES)
+    if in_rows:
+        if plan.operation == SOFTMAX and along.size <= ROW_BYTES // item:
+            cut_evenly(&plan.along, along.size)
+        else:
+            cut_evenly(&plan.along, 2 * tile)
+        cut_evenly(&plan.across, min(2 * tile // plan.along.piece, MAX_ROWS))
+    else:
+        cut_evenly(&plan.across, max(STRIP_BYTES // item, 1))
+        cut_evenly(&plan.along, max(2 * tile // plan.across.piece, STRIP_DEPTH))
+
+    if not in_rows and plan.across.piece * item > 512:
+        plan.lookahead = 256 // item
+    elif plan.along.pieces_on_cut > 1:
+        plan.lookahead = plan.along.piece * along.step[INPUT]
+    else:
+        plan.lookahead = plan.across.piece * across.step[INPUT]
+
+
+cdef Py_ssize_t locate(const Tiling* tiling, Py_ssize_t index, Py_ssize_t* offsets) noexcept nogil:
+    """Add the start of a piece to each array's offset, and return its length."""
+    cdef Py_ssize_t count, position, length = 0
+    cdef int axis, array
+    for axis in range(tiling.n_axes):
+        position = index
+        if axis + 1 < tiling.n_axes:
+            count = tiling.pieces_on_cut if axis == tiling.cut else tiling.axes[axis].size
+            position, index = index % count, index // count
+        if axis == tiling.cut:
+            position *= tiling.piece
+            length = min(tiling.piece, tiling.axes[axis].size - position)
+        for array in range(N_ARRAYS):
+            offsets[array] += position * tiling.axes[axis].step[array]
+    return length
