@@ -1,0 +1,22 @@
+"""Gaussians with diagonal covariance: scores and moments, always from centred differences."""
+
+cimport cython
+cimport numpy as cnp
+from libc.math cimport INFINITY, fabs
+from libc.stdint cimport uint8_t, uint64_t
+from libc.string cimport memcpy
+
+from arrays cimport read_doubles, write_doubles
+from blocking cimport Upcoming, even_share, fetch_upcoming
+from simd cimport (
+    LANES, absolute, all_lanes, any_lane, fma, fnma, keep, load, mask, maximum, prefetch, splat,
+    square_root, store, sum_lanes, vec, vector_log,
+)
+from sweep cimport STEP, TILE, Dense, Source, Term, Tile
+
+cnp.import_array()
+
+include "diagonal/cells.pxi"
+include "diagonal/scores.pxi"
+include "diagonal/moments.pxi"
+include "diagonal/term.pxi"
