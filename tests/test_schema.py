@@ -1,0 +1,123 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from numpy.testing import assert_array_equal
+from scipy import sparse
+
+from fastprob._categories import UnseenCategoryError
+from fastprob._engine.rows import dense_cells
+from fastprob._schema import Schema, as_table
+
+COLUMNS = {
+    "height": [1.5, None, 1.8],
+    "eyes": ["grey", "blue", None],
+    "smokes": [True, False, None],
+    "visits": [0, 3, 1],
+}
+
+
+def learn(X, families=None):
+    return Schema.learn(as_table(X), families)
+
+
+def cells(schema, X, **options):
+    return np.hstack([dense_cells(block) for block in schema.rows(as_table(X), **options).blocks])
+
+
+@pytest.mark.parametrize("make", [dict, pd.DataFrame, pl.DataFrame, pa.table])
+def test_every_kind_of_frame_reads_alike_in_any_order(make):
+    schema = learn(make(COLUMNS))
+    assert schema.families == ["gaussian", "categorical", "bernoulli", "gaussian"]
+    expected = [[1.5, 0, 1, 1], [np.nan, 3, 0, 0], [1.8, 1, np.nan, -1]]
+    assert_array_equal(cells(schema, make(COLUMNS)), expected)
+    restored = Schema(**pickle.loads(pickle.dumps(schema.state())))
+    assert_array_equal(cells(restored, make(dict(reversed(COLUMNS.items())))), expected)
+
+
+def test_numeric_columns_are_not_copied():
+    X = np.ones((5, 3), np.float32)
+    assert learn(X).rows(as_table(X)).blocks[0] is X
+    frame = pd.DataFrame({"a": X[:, 0], "b": np.arange(5)})
+    for name, column in zip(frame, learn(frame).rows(as_table(frame)).blocks[0], strict=True):
+        assert np.shares_memory(column, frame[name].to_numpy())
+
+
+def test_families_by_name_position_and_tuple():
+    X = pd.DataFrame(np.ones((2, 7)), columns=list("abcdefg"))
+    families = {("b", "a"): "multinomial", "c": "multinomial", 3: "multinomial", (4, 5): "poisson"}
+    assert learn(X, families).groups == [
+        ("gaussian", [6]),
+        ("poisson", [4, 5]),
+        ("multinomial", [1, 0]),
+        ("multinomial", [2, 3]),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("families", "message"),
+    [
+        ("normal", "must be one of"),
+        ({"weight": "poisson"}, "names column 'weight', but"),
+        ({"visits": "poisson", 3: "gaussian"}, "'visits' twice"),
+        ({"visits": "multinomial"}, "a column for each outcome"),
+        (["poisson"], "each of the 4 columns"),
+        ({"eyes": "poisson"}, "'eyes' must hold numbers.*'categorical'"),
+    ],
+)
+def test_bad_families_are_named(families, message):
+    with pytest.raises(ValueError, match=message):
+        cells(learn(COLUMNS, families), COLUMNS)
+
+
+def test_other_columns_are_refused():
+    schema = learn(COLUMNS)
+    renamed = {name.replace("eyes", "hair"): column for name, column in COLUMNS.items()}
+    with pytest.raises(ValueError, match="missing: 'eyes'; unseen at fit time: 'hair'"):
+        cells(schema, renamed)
+    with pytest.raises(ValueError, match=r"X has 2 features, but .* is expecting 4"):
+        cells(schema, np.ones((1, 2)))
+    with pytest.raises(ValueError, match="2 columns are named 'a'"):
+        learn(pd.DataFrame([[1, 2]], columns=["a", "a"]))
+
+
+@pytest.mark.parametrize("labels", [[0, 1, 2], [10, 20, 30], [-1, 0.5, 1e9], ["a", "b", "c"]])
+@pytest.mark.parametrize("stranger", [15, 1.9, -3, 5000, "z"])
+def test_any_coding_gives_the_same_codes_and_names_strangers(labels, stranger):
+    codes = np.array([[2, 0], [0, 1], [1, 2]])
+    X = np.array(labels)[codes]
+    schema = learn(X, "categorical")
+    assert_array_equal(schema.categories, [labels, labels])
+    assert_array_equal(cells(schema, X), codes)
+    row = [[labels[1], stranger]]
+    query = row if isinstance(stranger, str) or isinstance(labels[0], str) else np.array(row)
+    with pytest.raises(UnseenCategoryError, match=f"column 1 has '?{stranger}"):
+        cells(schema, query)
+    assert_array_equal(cells(schema, query, unknown="ignore"), [[1, -1]])
+
+
+def test_blank_text_is_a_gap():
+    X = {"answer": ["yes", "", " ", "no"]}
+    assert_array_equal(cells(learn(X), X).ravel(), [1, -1, -1, 0])
+
+
+def test_chunks_merge_to_the_schema_of_the_whole():
+    first = {"a": [np.nan, np.nan], "b": ["y", "z"], "c": [3, 1], "d": [True, False]}
+    second = {"d": [2.5, 1], "c": [2.0, np.nan], "b": ["x", "y"], "a": ["q", "p"]}
+    merged = learn(first, {"c": "categorical"}) + learn(second, {"c": "categorical"})
+    assert merged.families == ["categorical"] * 3 + ["gaussian"]
+    assert [labels.tolist() for labels in merged.categories] == [[*"pq"], [*"xyz"], [1, 2, 3]]
+    with pytest.raises(ValueError, match="'a' looks categorical in one chunk and gaussian"):
+        learn({"a": [1.0]}) + learn({"a": ["x"]})
+
+
+def test_sparse_matrices_serve_the_count_families():
+    X = sparse.csr_array(np.eye(3))
+    assert_array_equal(
+        cells(learn(X, {(0, 2): "poisson", 1: "bernoulli"}), X), np.eye(3)[[0, 2, 1]]
+    )
+    with pytest.raises(TypeError, match="sparse"):
+        learn(X)
