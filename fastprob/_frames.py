@@ -70,6 +70,11 @@ class Column:
             return _ARRAY_KINDS.get(self._cells.dtype.kind, "label")
         return _kind_of(value for value in self.factors[1] if not is_missing(value))
 
+    @property
+    def categories(self) -> list[Any]:
+        """The categories of a pandas categorical, used or not; for other columns, none."""
+        return list(getattr(self._cells, "categories", ()))
+
     @cached_property
     def factors(self) -> Factors:
         """``(codes, values)``, where row i holds ``values[codes[i]]``.
