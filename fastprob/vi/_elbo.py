@@ -1,0 +1,244 @@
+"""The Monte Carlo ELBO, its gradient, and the evidence by importance weighting.
+
+All three draw ``rng.standard_normal((pairs, dim))`` and use each row with both signs. The two
+draws of a pair are dependent, so standard errors come from the pairs' means.
+"""
+
+from __future__ import annotations
+
+import math
+import warnings
+from typing import NamedTuple
+
+import numpy as np
+
+from .. import _kernels
+from ._checks import Floats, Seed, choose, whole_number
+from ._distributions import Guide
+from ._smoothing import MAX_K_HAT, UnreliableWarning, smooth
+from ._target import Target, check_model
+from ._whitening import Whitening
+
+FORMS = {"joint": "joint", "kl": "kl", "entropy": "joint"}
+CELLS_AT_ONCE = 1 << 20  # Draws times coordinates.
+
+
+class ELBO(NamedTuple):
+    """The result of `elbo`. Either pair of parts adds up to `value`.
+
+    Attributes
+    ----------
+    value, standard_error : float
+    expected_log_joint, entropy : float
+        E[log p(x, z)] and -E[log q].
+    expected_log_likelihood, kl : float or None
+        E[log p(x | z)] and KL(q, prior); None for a `Model` that does not state its prior.
+    """
+
+    value: float
+    standard_error: float
+    expected_log_joint: float
+    entropy: float
+    expected_log_likelihood: float | None
+    kl: float | None
+
+
+class ELBOGradient(NamedTuple):
+    """The result of `elbo_gradient`: the ELBO, and its gradients in `q.mean` and `q.scale`."""
+
+    value: float
+    d_mean: Floats
+    d_scale: Floats
+
+
+class LogEvidence(NamedTuple):
+    """The result of `log_evidence`."""
+
+    value: float
+    standard_error: float
+
+
+def elbo(
+    model: Target, q: Guide, n_draws: int = 1000, seed: Seed = None, *, form: str = "joint"
+) -> ELBO:
+    """Estimate the evidence lower bound, E[log p(x, z)] - E[log q] = log p(x) - KL(q, posterior).
+
+    Parameters
+    ----------
+    model : GLM or Model
+    q : Normal or MultivariateNormal
+        Over the model's unconstrained coordinates.
+    n_draws : int, default 1000
+        Rounded up to whole antithetic pairs.
+    seed : int or numpy.random.Generator, optional
+    form : {"joint", "kl"}, default "joint"
+        "joint" averages log p(x, z) - log q(z), whose variance vanishes as q nears the posterior.
+        "kl" averages log p(x | z), and subtracts KL(q, prior) in closed form.
+
+    Returns
+    -------
+    ELBO
+        The value, its standard error, and its parts. With one pair the error is infinite.
+
+    Examples
+    --------
+    >>> from fastprob import vi
+    >>> model = vi.GLM(None, [2.0], "gaussian", prior_sd=1, noise_sd=1)
+    >>> result = vi.elbo(model, vi.Normal(1, 0.5**0.5), seed=0)  # q is the exact posterior.
+    >>> print(f"{result.value:.6f} {result.standard_error:.6f} {result.kl:.6f}")
+    -2.265512 0.000000 0.596574
+    """
+    form = choose(form, FORMS, "form")
+    log_joint, log_q, log_prior, kl = _sample_densities(model, q, n_draws, seed, with_prior=True)
+    if form == "kl" and kl is None:
+        raise ValueError("form='kl' needs the prior: give the Model its prior=")
+    with np.errstate(invalid="ignore"):
+        terms = log_joint - log_q if kl is None or form == "joint" else log_joint - log_prior - kl
+        value, error = _mean_of_pairs(terms)
+    entropy = float(q.entropy())
+    return ELBO(value, error, value - entropy, entropy, None if kl is None else value + kl, kl)
+
+
+def elbo_gradient(model: Target, q: Guide, n_draws: int = 32, seed: Seed = None) -> ELBOGradient:
+    """Estimate the ELBO and its reparameterisation gradient. The entropy's gradient is exact.
+
+    Parameters
+    ----------
+    model : GLM or Model
+    q : Normal or MultivariateNormal
+    n_draws : int, default 32
+        Rounded up to whole antithetic pairs.
+    seed : int or numpy.random.Generator, optional
+
+    Returns
+    -------
+    ELBOGradient
+        `value` is that of `elbo` for the same draws. `d_scale` is the gradient in a `Normal`'s sds,
+        or in the lower Cholesky factor of a `MultivariateNormal`.
+
+    Examples
+    --------
+    >>> from fastprob import vi
+    >>> model = vi.GLM(None, [2.0], "gaussian", prior_sd=1, noise_sd=1)
+    >>> vi.elbo_gradient(model, vi.Normal(0, 1), seed=0).d_mean
+    array([2.])
+    """
+    model, frame, n_pairs = _read_arguments(model, q, n_draws)
+    noise = np.random.default_rng(seed).standard_normal((n_pairs, model.dim))
+    draws, log_q = _kernels.elbo.antithetic_draws(frame.mean, frame.root, noise)
+    with np.errstate(all="ignore"):
+        log_joint, gradients = model._gradients(draws, frame)
+        d_mean = gradients.sum(axis=0) / len(draws)
+        value = float((log_joint - log_q).sum() / len(draws))
+    if not (math.isfinite(value) and np.isfinite(d_mean).all()):
+        usable = np.isfinite(log_joint) & np.isfinite(gradients).all(axis=1)
+        raise _bad_draw(draws, usable, "the log-density or its gradient is not finite")
+    differences = (gradients[::2] - gradients[1::2]) / len(draws)
+    if frame.dense:
+        d_scale = np.tril(differences.T @ noise) + np.diag(1 / frame.root.diagonal())
+    else:
+        d_scale = np.einsum("ij,ij->j", differences, noise) + 1 / frame.root
+    return ELBOGradient(value, d_mean, d_scale)
+
+
+def log_evidence(model: Target, q: Guide, n_draws: int = 4000, seed: Seed = None) -> LogEvidence:
+    """Estimate log p(x) by importance weighting. Less the ELBO, it is KL(q, posterior).
+
+    Parameters
+    ----------
+    model : GLM or Model
+    q : Normal or MultivariateNormal
+        The proposal. It should cover the posterior, as the `q` of a reliable fit does.
+    n_draws : int, default 4000
+        Rounded up to whole antithetic pairs.
+    seed : int or numpy.random.Generator, optional
+
+    Returns
+    -------
+    LogEvidence
+        The value and its standard error.
+
+    Warns
+    -----
+    UnreliableWarning
+        If a few weights dominate. The value is then too low, by more than its error.
+
+    Examples
+    --------
+    >>> from fastprob import vi
+    >>> model = vi.GLM(None, [2.0], "gaussian", prior_sd=1, noise_sd=1)
+    >>> print(f"{vi.log_evidence(model, vi.Normal(0.9, 0.8), seed=0).value:.2f}")
+    -2.27
+    """
+    from ..special import logsumexp
+
+    log_joint, log_q, *_ = _sample_densities(model, q, n_draws, seed, with_prior=False)
+    log_weights = log_joint - log_q
+    value = float(logsumexp(log_weights)) - math.log(len(log_weights))
+    if value == -math.inf:
+        raise ValueError("the model's density is zero at every draw from q")
+    ratios = np.exp(log_weights - value)
+    if np.mean(ratios**2) > 2 and (k_hat := smooth(log_weights)[1]) > MAX_K_HAT:
+        warnings.warn(
+            f"q does not cover the posterior (k-hat is {k_hat:.2f}), so the log-evidence may be too "
+            "low by more than its standard error. Use the q of a full-rank fit",
+            UnreliableWarning,
+            stacklevel=2,
+        )
+    return LogEvidence(value, _mean_of_pairs(ratios)[1])  # The delta method: d log m = dm / m.
+
+
+def _read_arguments(model: Target, q: Guide, n_draws: int) -> tuple[Target, Whitening, int]:
+    check_model(model)
+    if not isinstance(q, Guide):
+        raise TypeError(
+            f"q must be a vi.Normal or a vi.MultivariateNormal, such as a posterior's q, not a "
+            f"{type(q).__name__}"
+        )
+    if q.mean.shape != (model.dim,):
+        raise ValueError(
+            f"q must have one coordinate for each of the model's {model.dim} parameters, "
+            f"{model.names[:8]}{'...' * (model.dim > 8)}, but its mean has shape {q.mean.shape}"
+        )
+    n_pairs = (whole_number(n_draws, "n_draws") + 1) // 2
+    frame = Whitening(q.mean, q.scale, q._log_determinant())
+    with np.errstate(all="ignore"):
+        return model._near(frame), frame, n_pairs
+
+
+def _sample_densities(
+    model: Target, q: Guide, n_draws: int, seed: Seed, *, with_prior: bool
+) -> tuple[Floats, Floats, Floats, float | None]:
+    """The log-joint, log q and log-prior at each draw, and KL(q, prior) if it is known."""
+    model, frame, n_pairs = _read_arguments(model, q, n_draws)
+    rng = np.random.default_rng(seed)
+    log_joint, log_q, log_prior = np.zeros((3, 2 * n_pairs))
+    kl = None
+    step = max(CELLS_AT_ONCE // (2 * model.dim), 1)
+    for start in range(0, n_pairs, step):
+        noise = rng.standard_normal((min(step, n_pairs - start), model.dim))
+        part = slice(2 * start, 2 * (start + step))
+        draws, log_q[part] = _kernels.elbo.antithetic_draws(frame.mean, frame.root, noise)
+        with np.errstate(all="ignore"):
+            log_joint[part] = model._values(draws)
+            if with_prior and (parts := model._prior_parts(draws, q)):
+                log_prior[part], kl = parts
+        if not (usable := log_joint[part] < np.inf).all():
+            raise _bad_draw(draws, usable, "the log-density is NaN or +inf")
+    return log_joint, log_q, log_prior, kl
+
+
+def _bad_draw(draws: Floats, usable: Floats, fault: str) -> ValueError:
+    return ValueError(
+        f"{fault} at the draw {draws[np.argmin(usable)]} from q. Either q is far too wide, or a "
+        "parameter's bounds are not declared"
+    )
+
+
+def _mean_of_pairs(terms: Floats) -> tuple[float, float]:
+    pairs = 0.5 * terms[::2] + 0.5 * terms[1::2]
+    with np.errstate(all="ignore"):
+        mean = float(pairs.mean())
+        if len(pairs) < 2 or not math.isfinite(mean):
+            return mean, math.inf
+        return mean, float(pairs.std(ddof=1) / math.sqrt(len(pairs)))

@@ -1,0 +1,192 @@
+"""Correcting a fitted normal by importance weights, and judging the result."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ._bounds import Bounds
+from ._checks import Floats
+from ._distributions import LOG_2PI, normal_quadrature
+from ._proposal import adapted_proposal, draw, first_proposal
+from ._smoothing import MAX_K_HAT, smooth
+from ._target import Target
+from ._whitening import Whitening
+
+MAX_ROUNDS = 6
+WANTED_ERROR = 0.012  # Monte Carlo error of any mean or sd, in sds, at which to stop.
+MAX_ERROR = 0.04
+MIN_EFFECTIVE_SIZE = 200
+MAX_SHIFT = 1.0  # Of a mean from q's, in sds.
+MAX_STRETCH = 2.0  # Of an sd over q's.
+MAX_FAR_SHARE = 0.2  # Of a variance, from beyond 10 sds.
+
+
+class Estimate(NamedTuple):
+    """Means and sds, with the larger of the two standard errors of each, in sds."""
+
+    mean: Floats
+    sd: Floats
+    error: Floats
+
+    def distance(self, other: Estimate) -> float:
+        gaps = np.maximum(np.abs(self.mean - other.mean), np.abs(self.sd - other.sd))
+        return float(np.max(gaps / self.sd))
+
+
+class Weighted(NamedTuple):
+    """One round of importance sampling."""
+
+    x: Floats  # Whitened draws.
+    weights: Floats
+    log_ratios: Floats  # log p - log q
+    log_evidence: float
+    k_hat: float
+    moments: Estimate  # Of the parameters, on their own scales.
+    shift: Floats  # The correction to q, on the unconstrained scale.
+    stretch: Floats
+    far_share: Floats
+
+    @property
+    def effective_size(self) -> float:
+        return float(1 / (self.weights @ self.weights))
+
+    def doubts(self, names: list[str]) -> list[str]:
+        """The reasons not to trust the moments. A check that comes out NaN fails."""
+
+        def worst(values: Floats) -> tuple[str, float]:
+            j = int(np.argmax(values))
+            return repr(names[j]), float(values[j])
+
+        found = []
+        if not self.k_hat <= MAX_K_HAT:
+            found.append(f"k-hat is {self.k_hat:.2f}, above {MAX_K_HAT}")
+        if not self.effective_size >= MIN_EFFECTIVE_SIZE:
+            found.append(f"the effective sample size is only {self.effective_size:.0f}")
+        name, value = worst(np.maximum(self.stretch, 1 / self.stretch))
+        if not value <= MAX_STRETCH:
+            found.append(f"the weights changed the sd of {name} by a factor of {value:.3g}")
+        name, value = worst(self.shift)
+        if not value <= MAX_SHIFT:
+            found.append(f"the weights moved the mean of {name} by {value:.3g} sds")
+        name, value = worst(self.moments.error)
+        if not value <= MAX_ERROR:
+            found.append(f"the mean or sd of {name} is uncertain by {value:.2g} sds")
+        name, value = worst(self.far_share)
+        if not value <= MAX_FAR_SHARE:
+            found.append(f"the tails of {name} are so heavy that it may have no sd")
+        return found
+
+
+def correct(
+    model: Target, frame: Whitening, rng: np.random.Generator, *, adapt: bool
+) -> tuple[Weighted, float]:
+    """Sample until the moments are precise. Returns the last round, and the ELBO of `frame`.
+
+    Each round draws afresh from a proposal fitted to the one before, so no estimate is biased by
+    having chosen its own proposal.
+    """
+    most = min(65536, max(2e11 / model._cost, 1024), max((1 << 23) / model.dim, 1024))
+    n_draws = _whole_batches(min(4096, max(1e10 / model._cost, 1024), most))
+    proposal = first_proposal(model.dim)
+    result = _weigh(model, frame, *draw(proposal, n_draws, rng))
+    elbo = float(result.log_ratios[: round(proposal[0].share * n_draws)].mean())
+    # A small correction stands as it is. A large one must be found again from a better proposal.
+    change = max(np.abs(result.stretch - 1).max(), result.shift.max())
+    for _ in range(MAX_ROUNDS - 1 if adapt else 0):
+        error = result.moments.error.max()
+        if error <= WANTED_ERROR and change <= 0.06 and result.k_hat <= MAX_K_HAT:
+            break
+        if result.stretch.max() > 2 * MAX_STRETCH and result.effective_size > MIN_EFFECTIVE_SIZE:
+            break
+        n_draws = _whole_batches(min(2 * n_draws, most))
+        previous, proposal = result, adapted_proposal(result.x, result.weights)
+        result = _weigh(model, frame, *draw(proposal, n_draws, rng))
+        change = result.moments.distance(previous.moments)
+    return result, elbo
+
+
+def _whole_batches(n_draws: float) -> int:
+    return int(n_draws) // 256 * 256
+
+
+def _weigh(model: Target, frame: Whitening, x: Floats, log_proposal: Floats) -> Weighted:
+    from ..special import logsumexp
+
+    steps = frame.steps(x)
+    log_p = model._values(frame.mean + steps) + frame.log_determinant
+    log_p[~np.isfinite(log_p)] = -np.inf
+    log_q = -0.5 * (np.einsum("ij,ij->i", x, x) + model.dim * LOG_2PI)
+    log_weights = log_p - log_proposal
+    if not np.isfinite(log_weights).any():
+        raise ValueError(
+            "the log-density is not finite anywhere near the fit. Give the Model init=, or declare "
+            "its parameters' bounds"
+        )
+    weights, k_hat = smooth(log_weights)
+    q_weights = np.exp(log_q - log_proposal - np.max(log_q - log_proposal))
+    q_weights /= q_weights.sum()
+
+    standard = steps / frame.sd
+    free = _estimate(standard, weights, q_weights)
+    squares = ((standard - free.mean) / free.sd) ** 2
+    far_share = weights @ np.where(squares > 100, squares, 0.0)
+    moments = Estimate(frame.mean + frame.sd * free.mean, frame.sd * free.sd, free.error)
+    if model._bounds.any:
+        moments = _constrain(model._bounds, frame, steps, weights, q_weights, moments)
+    log_evidence = float(logsumexp(log_weights)) - math.log(len(x))
+    shift = np.abs(free.mean) / free.sd
+    return Weighted(
+        x, weights, log_p - log_q, log_evidence, k_hat, moments, shift, free.sd, far_share
+    )
+
+
+def _constrain(
+    bounds: Bounds,
+    frame: Whitening,
+    steps: Floats,
+    weights: Floats,
+    q_weights: Floats,
+    moments: Estimate,
+) -> Estimate:
+    """The moments, with those of bounded parameters replaced by ones on their own scales."""
+    bounded = np.isfinite(bounds.lower) | np.isfinite(bounds.upper)
+    nodes, node_weights = normal_quadrature(80)
+    at_nodes = bounds.constrain(frame.mean + nodes[:, None] * frame.sd)[:, bounded]
+    centre = node_weights @ at_nodes
+    unit = np.sqrt(node_weights @ (at_nodes - centre) ** 2)
+    values = bounds.constrain(frame.mean + steps)[:, bounded]
+    own = _estimate(((values - centre) / unit).clip(-1e70, 1e70), weights, q_weights)
+    moments.mean[bounded], moments.sd[bounded] = centre + unit * own.mean, unit * own.sd
+    moments.error[bounded] = own.error
+    return moments
+
+
+def _estimate(values: Floats, weights: Floats, q_weights: Floats) -> Estimate:
+    """The moments of columns that have mean 0 and variance 1 under q.
+
+    The same draws, weighted for q, err much as they do for the posterior. Subtracting that known
+    error is a control variate, and it leaves none where q is exact.
+    """
+
+    def expectation(terms: Floats, under_q: Floats | float) -> tuple[Floats, Floats]:
+        plain, for_q = weights @ terms, q_weights @ terms
+        own = _pair_sums(weights[:, None] * (terms - plain))
+        control = _pair_sums(q_weights[:, None] * (terms - for_q))
+        slope = np.sum(own * control, axis=0) / np.sum(control**2, axis=0)
+        slope = np.nan_to_num(slope, nan=1.0).clip(0, 1)
+        error = np.linalg.norm(own - slope * control, axis=0)
+        return plain - slope * (for_q - under_q), error
+
+    mean, mean_error = expectation(values, 0.0)
+    squares = (values - mean) ** 2
+    variance, variance_error = expectation(squares, 1 + mean**2)
+    variance = np.where(variance > 0, variance, weights @ squares)
+    sd = np.sqrt(variance)
+    return Estimate(mean, sd, np.maximum(mean_error / sd, variance_error / (2 * variance)))
+
+
+def _pair_sums(terms: Floats) -> Floats:
+    return terms[::2] + terms[1::2]

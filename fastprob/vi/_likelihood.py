@@ -1,0 +1,94 @@
+"""A regression's log-likelihood and gradient on batches of draws."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .. import _kernels
+from ._checks import Floats
+from ._families import GAUSSIAN, NEGATIVE_BINOMIAL, Family
+from ._rows import Block, Rows
+
+PANEL = 16  # The kernels take draws in panels of this many.
+MAX_BATCH = 256
+
+
+@dataclass(frozen=True)
+class Likelihood:
+    """Draws hold the intercept if any, the coefficients, and the log of the family's scale if any."""
+
+    rows: Rows
+    family: Family
+    n_columns: int
+    intercept: bool
+    has_scale: bool
+    total_weight: float
+    constant: float
+
+    def evaluate(self, draws: Floats, with_gradient: bool) -> tuple[Floats, ...]:
+        """The values (n,), and if asked the gradients (n, dim)."""
+        return self._in_batches(lambda batch: self._batch(batch, with_gradient), draws, MAX_BATCH)
+
+    def _batch(self, draws: Floats, with_gradient: bool) -> tuple[Floats, ...]:
+        panels = self._pack(draws)
+        values, gradients = self.rows.sum(_block_terms, self.family, panels, with_gradient)
+        return self._finish(draws, values, gradients if with_gradient else None)
+
+    def _in_batches(
+        self, function: Callable[[Floats], tuple[Floats, ...]], draws: Floats, size: int
+    ) -> tuple[Floats, ...]:
+        """Apply `function` to whole panels of draws, and join the results."""
+        n_draws = len(draws)
+        if n_draws % PANEL:
+            draws = np.concatenate([draws, np.repeat(draws[-1:], -n_draws % PANEL, axis=0)])
+        batches = [draws[start : start + size] for start in range(0, n_draws, size)]
+        parts = self.rows.over_draws(function, batches)
+        return tuple(np.concatenate(results)[:n_draws] for results in zip(*parts, strict=True))
+
+    @property
+    def _slots(self) -> slice:
+        """The rows of a panel that are parameters."""
+        return slice(1 - self.intercept, self.n_columns + 1 + self.has_scale)
+
+    def _pack(self, draws: Floats) -> Floats:
+        panels = np.zeros((len(draws) // PANEL, self.n_columns + 2, PANEL))
+        used = panels[:, self._slots]
+        used[:] = draws.reshape(len(panels), PANEL, -1)[:, :, : used.shape[1]].transpose(0, 2, 1)
+        return panels
+
+    def _finish(self, draws: Floats, values: Floats, panels: Floats | None) -> tuple[Floats, ...]:
+        """Add the Gaussian's normalising terms, and unpack the gradient."""
+        values = values + self.constant
+        noise = self.intercept + self.n_columns
+        infers_noise = self.has_scale and self.family == GAUSSIAN
+        if infers_noise:
+            values -= self.total_weight * draws[:, noise]
+        if panels is None:
+            return (values,)
+        gradients = panels[:, self._slots].transpose(0, 2, 1).reshape(len(draws), -1)
+        if infers_noise:
+            gradients[:, noise] -= self.total_weight
+        return values, gradients
+
+
+def _block_terms(
+    block: Block, family: Family, panels: Floats, with_gradient: bool
+) -> tuple[Floats, Floats]:
+    arrays = block.kernel_arrays()
+    values, gradients = _kernels.elbo.regression(family.kernel, arrays, panels, with_gradient)
+    if family == NEGATIVE_BINOMIAL:
+        coefficients, slopes = dispersion_terms(block, panels)
+        values += coefficients
+        gradients[:, -1] += slopes
+    return values, gradients
+
+
+def dispersion_terms(block: Block, panels: Floats) -> tuple[Floats, Floats]:
+    """The negative binomial's coefficients, and by panel their slopes in the log-dispersion."""
+    table: Any = block.distinct_counts
+    values, slopes = _kernels.elbo.dispersion_terms(*table, panels[:, -1].flatten())
+    return values, slopes.reshape(-1, PANEL)

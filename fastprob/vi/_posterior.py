@@ -1,0 +1,214 @@
+"""The result of a fit. It holds arrays, numbers and strings: neither the model nor its data."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._pickling import Versioned
+from ._checks import Floats, Seed, finite, require, whole_number
+from ._distributions import Guide, normal_quadrature
+from ._effects import draw_effects
+from ._families import INVERSE_LINKS, check_matrix
+from ._inputs import read_groups, read_matrix, read_numbers
+from ._smoothing import resample
+
+PREDICTION_DRAWS = 1000
+PREDICTION_ROWS = 256
+
+
+class Summary(str):
+    """Text that shows as itself at a prompt."""
+
+    __repr__ = str.__str__
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Posterior(Versioned):
+    """A posterior from `fit`.
+
+    Attributes
+    ----------
+    names : list of str
+        For a `GLM`: the intercept, the coefficients, "noise_sd" or "dispersion", "group_sd", and
+        then "group[label]" for each group's departure from the intercept.
+    mean, sd : ndarray
+        Corrected by importance weights, with each parameter on its own scale.
+    q : Normal or MultivariateNormal
+        The fitted guide, uncorrected, over the model's unconstrained coordinates.
+    elbo, log_evidence : float
+        The ELBO of `q`, and the importance-weighted estimate of log p(x).
+    k_hat, effective_sample_size : float
+        The shape of the weights' tail, and the number of equal draws that they are worth.
+    converged : bool
+    n_iter : int
+    reliable : bool
+        Whether every check passed.
+    problems : list of str
+        The checks that failed.
+
+    Examples
+    --------
+    >>> from fastprob import vi
+    >>> model = vi.GLM({"x": [-1, 0, 1]}, [1, 2, 3], "gaussian", noise_sd=1, prior_sd=float("inf"))
+    >>> posterior = vi.fit(model, seed=0)
+    >>> posterior.names, posterior.mean, posterior.predict({"x": [10]})
+    (['intercept', 'x'], array([2., 1.]), array([12.]))
+    """
+
+    names: list[str]
+    mean: Floats
+    sd: Floats
+    q: Guide
+    elbo: float
+    log_evidence: float
+    k_hat: float
+    effective_sample_size: float
+    converged: bool
+    n_iter: int
+    problems: list[str]
+    _draws: Floats
+    _weights: Floats
+    _design: dict[str, Any] | None = None
+    _effects: dict[str, Floats] | None = None
+
+    @property
+    def reliable(self) -> bool:
+        return not self.problems
+
+    def __repr__(self) -> str:
+        verdict = "reliable" if self.reliable else "NOT reliable"
+        return f"<Posterior: {len(self.names)} parameters, ELBO {self.elbo:.6g}, {verdict}>"
+
+    def sample(self, n: int = 1000, seed: Seed = None) -> Floats:
+        """Return draws (n, parameters), in the order of `names`.
+
+        They are resampled from the fit's weighted draws, so a large sample repeats some.
+        """
+        n, rng = whole_number(n, "n", 0), np.random.default_rng(seed)
+        order = rng.permutation(len(self._weights))
+        chosen = rng.permutation(order[resample(self._weights[order], n, rng)]) if n else order[:0]
+        draws = self._draws[chosen]
+        if self._effects is None:
+            return draws
+        return np.hstack([draws, draw_effects(self._effects, chosen, draws[:, -1], rng)])
+
+    def interval(self, mass: float = 0.95) -> Floats:
+        """Return central intervals (parameters, 2) that hold `mass` of the posterior."""
+        if not 0 < mass < 1:
+            raise ValueError(f"mass must lie between 0 and 1, not {mass!r}")
+        tails = [(1 - mass) / 2, (1 + mass) / 2]
+        limits = np.quantile(self._draws, tails, 0, weights=self._weights, method="inverted_cdf")
+        if self._effects is not None:
+            effects = self.sample(PREDICTION_DRAWS, seed=0)[:, limits.shape[1] :]
+            limits = np.hstack([limits, np.quantile(effects, tails, axis=0)])
+        return limits.T
+
+    def summary(self, mass: float = 0.95) -> str:
+        """Return a table of means, sds and central intervals, with the checks beneath it."""
+        shown = [name if name.isprintable() else repr(name) for name in self.names]
+        width = max(map(len, shown))
+        headings = ["mean", "sd", f"{50 - 50 * mass:.4g}%", f"{50 + 50 * mass:.4g}%"]
+        lines = [" " * width + "".join(f"{heading:>14}" for heading in headings)]
+        for name, mean, sd, limits in zip(
+            shown, self.mean, self.sd, self.interval(mass), strict=True
+        ):
+            # Enough digits to tell the limits from the mean.
+            ratio = abs(mean) / sd if 0 < sd < abs(mean) < np.inf else 1.0
+            digits = min(3 + int(np.log10(ratio)), 17)
+            cells = [f"{mean:.{digits}g}", f"{sd:.3g}", *(f"{x:.{digits}g}" for x in limits)]
+            lines.append(name.ljust(width) + "".join(f" {cell:>13}" for cell in cells))
+        lines.append(
+            f"ELBO {self.elbo:.2f}, log-evidence {self.log_evidence:.2f}, k-hat {self.k_hat:.2f}, "
+            f"effective sample size {self.effective_sample_size:.0f}"
+        )
+        lines.append("reliable" if self.reliable else "NOT reliable: " + "; ".join(self.problems))
+        return Summary("\n".join(lines))
+
+    def predict(
+        self,
+        X: Any = None,
+        *,
+        groups: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
+        trials: ArrayLike | None = None,
+    ) -> Floats:
+        """Return a GLM's expected response for new rows, averaged over the posterior.
+
+        Parameters
+        ----------
+        X : array_like, sparse matrix or DataFrame
+            Named columns are matched by name. None for a model without columns.
+        groups : array_like, optional
+            A label that the fit did not see, or no labels at all, means a new group.
+        offset : array_like, optional
+        trials : array_like, optional
+            With it, a binomial model predicts counts; without, probabilities.
+        """
+        design = self._design
+        if design is None:
+            raise TypeError("only a GLM's posterior can predict; for a Model, use sample()")
+        matrix = self._new_rows(X, design, groups, offset, trials)
+        n_rows, first = matrix.shape[0], int(design["intercept"])
+        codes = np.full(n_rows, -1)
+        if groups is not None:
+            if design["labels"] is None:
+                raise ValueError("groups were given, but the model has none")
+            codes = read_groups(groups, n_rows, design["labels"])[0]
+        offsets = finite(read_numbers(0 if offset is None else offset, "offset", n_rows), "offset")
+        if trials is not None and design["family"] != "binomial":
+            raise ValueError(f"trials is for the binomial family, not {design['family']!r}")
+        counts = finite(read_numbers(1 if trials is None else trials, "trials", n_rows), "trials")
+        require(counts >= 0, counts, "trials", "counts")
+
+        draws = self._prediction_draws(design["link"])
+        expected = np.empty(n_rows)
+        for start in range(0, n_rows, PREDICTION_ROWS):
+            part = slice(start, start + PREDICTION_ROWS)
+            rows = matrix[part].toarray() if hasattr(matrix, "toarray") else matrix[part]
+            check_matrix(rows, design["columns"] or list(range(rows.shape[1])), start)
+            predictors = rows @ draws[:, first : first + rows.shape[1]].T + offsets[part, None]
+            predictors += draws[:, 0] if first else 0.0
+            with np.errstate(over="ignore"):
+                expected[part] = self._average(predictors, draws, codes[part], design["link"])
+        return expected * counts
+
+    def _new_rows(self, X: Any, design: dict[str, Any], *vectors: Any) -> Any:
+        if X is None and not design["n_columns"]:
+            lengths = [len(vector) for vector in vectors if np.ndim(vector)]
+            return np.empty((max(lengths, default=1), 0))
+        if X is None:
+            raise ValueError(
+                "X is needed: a posterior does not keep the rows that it was fitted to"
+            )
+        matrix = read_matrix(X, design["columns"])[0]
+        if matrix.shape[1] != design["n_columns"]:
+            raise ValueError(
+                f"X has {matrix.shape[1]} columns, but the model has {design['n_columns']}. One "
+                "row must be given with shape (1, columns)"
+            )
+        return matrix
+
+    def _prediction_draws(self, link: str) -> Floats:
+        """Draws whose locations average to `mean`. For a linear response, `mean` is enough."""
+        if link == "identity":
+            return self.mean[None]
+        draws = self.sample(PREDICTION_DRAWS, seed=0)
+        return draws + (self.mean - draws.mean(axis=0))
+
+    def _average(self, predictors: Floats, draws: Floats, codes: Any, link: str) -> Floats:
+        inverse_link, dim = INVERSE_LINKS[link], self._draws.shape[1]
+        if self._effects is None:
+            return inverse_link(predictors).mean(axis=1)
+        known = codes >= 0
+        expected = np.empty(len(codes))
+        expected[known] = inverse_link(predictors[known] + draws[:, dim + codes[known]].T).mean(1)
+        new = predictors[~known]
+        expected[~known] = sum(
+            weight * inverse_link(new + node * draws[:, dim - 1]).mean(axis=1)
+            for node, weight in zip(*normal_quadrature(15), strict=True)
+        )
+        return expected

@@ -1,0 +1,84 @@
+"""What the ELBO and the fit ask of a model."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ._bounds import Bounds
+from ._checks import Floats, finite
+from ._distributions import Guide
+from ._whitening import Whitening
+
+if TYPE_CHECKING:
+    from ._posterior import Posterior
+
+MAX_DENSE = 2000  # The most parameters for which a covariance is held.
+
+
+class Target(ABC):
+    """A joint density over `dim` unconstrained coordinates, evaluated on batches of draws."""
+
+    dim: int
+    names: list[str]
+    _bounds: Bounds
+    _cost: float  # Roughly the multiplications that one draw takes. It sets the numbers of draws.
+
+    def log_density(self, draws: ArrayLike) -> Floats:
+        """log p(x, z) at unconstrained draws (n, dim), with the Jacobian of the bounds."""
+        with np.errstate(all="ignore"):
+            return self._values(self._draws(draws))
+
+    def log_density_gradient(self, draws: ArrayLike) -> Floats:
+        """The gradient (n, dim) of `log_density`."""
+        points = self._draws(draws)
+        with np.errstate(all="ignore"):
+            return self._gradients(points, self._start())[1]
+
+    def _draws(self, draws: ArrayLike) -> Floats:
+        points = finite(draws, "draws")
+        if points.ndim != 2 or points.shape[1] != self.dim or not len(points):
+            raise ValueError(f"draws must have shape (n, {self.dim}), not {points.shape}")
+        return points
+
+    @abstractmethod
+    def _values(self, draws: Floats) -> Floats:
+        """The log-density. It may be NaN or infinite far from the posterior."""
+
+    @abstractmethod
+    def _gradients(self, draws: Floats, frame: Whitening) -> tuple[Floats, Floats]:
+        """The log-density and its gradient. `frame` gives the size of finite differences."""
+
+    @abstractmethod
+    def _prior_parts(self, draws: Floats, q: Guide) -> tuple[Floats, float] | None:
+        """The log-prior at the draws and KL(q, prior), where the prior is known."""
+
+    @abstractmethod
+    def _start(self) -> Whitening:
+        """Where a fit begins."""
+
+    @abstractmethod
+    def _other_starts(self, found: Whitening, rng: np.random.Generator) -> list[Whitening]:
+        """Starts that may lead to a mode other than the one found."""
+
+    def _near(self, frame: Whitening) -> Target:
+        """The model, set to be accurate over the bulk of that normal."""
+        return self
+
+    def _doubts(self) -> list[str]:
+        """The model's own reasons not to trust its density."""
+        return []
+
+    def _complete(self, posterior: Posterior, rng: np.random.Generator) -> None:  # noqa: B027
+        """Add to a posterior what only this kind of model knows."""
+
+
+def check_model(model: Any) -> None:
+    if not isinstance(model, Target):
+        raise TypeError(
+            f"model must be a vi.GLM or a vi.Model, not a {type(model).__name__}; wrap a "
+            "log-density in vi.Model(log_joint, dim)"
+        )

@@ -1,0 +1,122 @@
+# A tile of rows against two vectors of draws: the products with X on the way in and out.
+
+cdef struct Rows:
+    Py_ssize_t n_rows
+    Py_ssize_t n_columns
+    const double* X
+    const double* y
+    const double* offset        # this and the rest may be NULL
+    const double* weight
+    const double* trials
+    const double* log_constant
+
+
+cdef const double* optional_doubles(object array, Py_ssize_t size) except? NULL:
+    if array is None:
+        return NULL
+    return read_doubles(array, size)
+
+
+cdef Rows read_rows(tuple arrays) except *:
+    cdef Rows rows
+    X, y, offset, weight, trials, log_constant = arrays
+    rows.n_rows, rows.n_columns = X.shape
+    rows.X = read_doubles(X, rows.n_rows * rows.n_columns)
+    rows.y = read_doubles(y, rows.n_rows)
+    rows.offset = optional_doubles(offset, rows.n_rows)
+    rows.weight = optional_doubles(weight, rows.n_rows)
+    rows.trials = optional_doubles(trials, rows.n_rows)
+    rows.log_constant = optional_doubles(log_constant, rows.n_rows)
+    return rows
+
+
+cdef Py_ssize_t read_tile(const Rows* rows, Py_ssize_t start, Observation* tile) noexcept nogil:
+    """Gather the rows from `start`, and return how many there are."""
+    cdef Py_ssize_t i, size = min(<Py_ssize_t>TILE, rows.n_rows - start)
+    for i in range(size):
+        tile[i].y = rows.y[start + i]
+        tile[i].offset = rows.offset[start + i] if rows.offset else 0.0
+        tile[i].weight = rows.weight[start + i] if rows.weight else 1.0
+        tile[i].trials = rows.trials[start + i] if rows.trials else 1.0
+        tile[i].log_constant = rows.log_constant[start + i] if rows.log_constant else 0.0
+    return size
+
+
+cdef inline Py_ssize_t panel_position(Py_ssize_t draw, Py_ssize_t n_columns) noexcept nogil:
+    return draw // PANEL * (n_columns + 2) * PANEL + draw % PANEL
+
+
+cdef inline void add_to(double* total, vec value) noexcept nogil:
+    store(total, load(total) + value)
+
+
+cdef inline void predict_rows(
+    int height, const double* X, Py_ssize_t n_columns, const Observation* tile,
+    const double* draws, vec* predictors,
+) noexcept nogil:
+    cdef vec total[12]
+    cdef vec low, high, x
+    cdef Py_ssize_t i, j
+    for i in range(height):
+        total[2 * i] = load(draws) + splat(tile[i].offset)
+        total[2 * i + 1] = load(draws + LANES) + splat(tile[i].offset)
+    for j in range(n_columns):
+        low = load(draws + (j + 1) * PANEL)
+        high = load(draws + (j + 1) * PANEL + LANES)
+        for i in range(height):
+            x = splat(X[i * n_columns + j])
+            total[2 * i] = fma(x, low, total[2 * i])
+            total[2 * i + 1] = fma(x, high, total[2 * i + 1])
+    for i in range(2 * height):
+        predictors[i] = total[i]
+
+
+cdef void predict_tile(
+    const double* X, Py_ssize_t size, Py_ssize_t n_columns, const Observation* tile,
+    const double* draws, vec* predictors,
+) noexcept nogil:
+    """predictors[2 i], predictors[2 i + 1] = offset + intercept + row i times the coefficients."""
+    cdef Py_ssize_t i = 0
+    while i + 6 <= size:
+        predict_rows(6, X + i * n_columns, n_columns, tile + i, draws, predictors + 2 * i)
+        i += 6
+    while i < size:
+        predict_rows(1, X + i * n_columns, n_columns, tile + i, draws, predictors + 2 * i)
+        i += 1
+
+
+cdef inline void accumulate_columns(
+    int width, const double* X, Py_ssize_t size, Py_ssize_t n_columns, const vec* scores,
+    double* gradient,
+) noexcept nogil:
+    cdef vec total[10]
+    cdef vec x
+    cdef Py_ssize_t i, j
+    for j in range(2 * width):
+        total[j] = splat(0.0)
+    for i in range(size):
+        for j in range(width):
+            x = splat(X[i * n_columns + j])
+            total[2 * j] = fma(x, scores[2 * i], total[2 * j])
+            total[2 * j + 1] = fma(x, scores[2 * i + 1], total[2 * j + 1])
+    for j in range(width):
+        add_to(gradient + j * PANEL, total[2 * j])
+        add_to(gradient + j * PANEL + LANES, total[2 * j + 1])
+
+
+cdef void accumulate_tile(
+    const double* X, Py_ssize_t size, Py_ssize_t n_columns, const vec* scores, double* gradient
+) noexcept nogil:
+    """Add the transpose of X times the scores to the coefficients' gradient."""
+    cdef Py_ssize_t j = 0
+    gradient += PANEL
+    while j + 5 <= n_columns:
+        accumulate_columns(5, X + j, size, n_columns, scores, gradient + j * PANEL)
+        j += 5
+    if j + 3 <= n_columns:
+        accumulate_columns(3, X + j, size, n_columns, scores, gradient + j * PANEL)
+        j += 3
+    if j + 2 == n_columns:
+        accumulate_columns(2, X + j, size, n_columns, scores, gradient + j * PANEL)
+    elif j + 1 == n_columns:
+        accumulate_columns(1, X + j, size, n_columns, scores, gradient + j * PANEL)
