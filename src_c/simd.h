@@ -29,6 +29,8 @@ XSIMD_INLINE vec from_bits(bits value) { return xsimd::bitwise_cast<double>(valu
 XSIMD_INLINE vec keep(mask where, vec value) {
 #if XSIMD_WITH_AVX512F || XSIMD_WITH_EMULATED
     return xsimd::select(where, value, vec(0.0));
+#elif XSIMD_WITH_SSE2
+    return vec(where.data) & value;  // xsimd's cast would test the mask a second time.
 #else
     return xsimd::bitwise_cast(where) & value;
 #endif
@@ -37,6 +39,8 @@ XSIMD_INLINE vec keep(mask where, vec value) {
 XSIMD_INLINE vec drop(mask where, vec value) {
 #if XSIMD_WITH_AVX512F || XSIMD_WITH_EMULATED
     return xsimd::select(where, vec(0.0), value);
+#elif XSIMD_WITH_SSE2
+    return xsimd::bitwise_andnot(value, vec(where.data));
 #else
     return xsimd::bitwise_andnot(value, xsimd::bitwise_cast(where));
 #endif

@@ -16,14 +16,14 @@ XSIMD_INLINE void store(float* target, vec value) { value.store_unaligned(target
 XSIMD_INLINE bits as_bits(vec value) { return xsimd::bitwise_cast<std::uint32_t>(value); }
 XSIMD_INLINE vec from_bits(bits value) { return xsimd::bitwise_cast<float>(value); }
 
-#if XSIMD_WITH_AVX512F || XSIMD_WITH_EMULATED
+#if XSIMD_WITH_SSE2 && !XSIMD_WITH_AVX512F && !XSIMD_WITH_EMULATED
+XSIMD_INLINE vec keep(mask where, vec value) { return vec(where.data) & value; }
+XSIMD_INLINE vec drop(mask where, vec value) {
+    return xsimd::bitwise_andnot(value, vec(where.data));
+}
+#else
 XSIMD_INLINE vec keep(mask where, vec value) { return xsimd::select(where, value, vec(0.0f)); }
 XSIMD_INLINE vec drop(mask where, vec value) { return xsimd::select(where, vec(0.0f), value); }
-#else
-XSIMD_INLINE vec keep(mask where, vec value) { return xsimd::bitwise_cast(where) & value; }
-XSIMD_INLINE vec drop(mask where, vec value) {
-    return xsimd::bitwise_andnot(value, xsimd::bitwise_cast(where));
-}
 #endif
 
 XSIMD_INLINE void transpose_4x4(const float* source, std::ptrdiff_t source_step, float* target,

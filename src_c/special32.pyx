@@ -5,7 +5,7 @@ from simd32 cimport (
     LANES, absolute, any_lane, drop, fma, keep, load, mask, max_lane, maximum, select, splat,
     store, sum_lanes, transpose_4x4, vec, vector_log,
 )
-from vector_math32 cimport exp_scaled
+from vector_math32 cimport exps_reduced, reduce_exponent
 
 ctypedef float real
 

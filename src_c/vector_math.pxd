@@ -3,35 +3,55 @@
 from simd cimport as_bits, drop, fma, fnma, from_bits, splat, vec
 
 
-cdef inline vec exp_reduced(vec r) noexcept nogil:
-    """exp(r) for |r| <= log(2) / 2: a Chebyshev fit of (exp(r) - 1 - r) / r^2, degree 9."""
-    cdef vec r2 = r * r
+cdef inline void exps_reduced(vec* r, int count) noexcept nogil:
+    """Replace up to four vectors of |r| <= log(2) / 2 with exp(r), interleaving their steps.
+
+    The polynomial is a Chebyshev fit of (exp(r) - 1 - r) / r^2, degree 9.
+    """
     # Even and odd powers form two chains, which halves the latency.
-    cdef vec odd = fma(r2, splat(2.510038549551032e-08), splat(2.7557268459997064e-06))
-    cdef vec even = fma(r2, splat(2.7620088445409746e-07), splat(2.4801521295954376e-05))
-    odd = fma(r2, odd, splat(0.00019841269863053618))
-    even = fma(r2, even, splat(0.0013888888917213717))
-    odd = fma(r2, odd, splat(0.008333333333330062))
-    even = fma(r2, even, splat(0.04166666666662413))
-    odd = fma(r2, odd, splat(0.16666666666666669))
-    even = fma(r2, even, splat(0.5000000000000001))
-    return fma(r2, fma(r, odd, even), r) + splat(1.0)
+    cdef vec r2[4]
+    cdef vec odd[4]
+    cdef vec even[4]
+    cdef int i
+    for i in range(count):
+        r2[i] = r[i] * r[i]
+    for i in range(count):
+        odd[i] = fma(r2[i], splat(2.510038549551032e-08), splat(2.7557268459997064e-06))
+        even[i] = fma(r2[i], splat(2.7620088445409746e-07), splat(2.4801521295954376e-05))
+    for i in range(count):
+        odd[i] = fma(r2[i], odd[i], splat(0.00019841269863053618))
+        even[i] = fma(r2[i], even[i], splat(0.0013888888917213717))
+    for i in range(count):
+        odd[i] = fma(r2[i], odd[i], splat(0.008333333333330062))
+        even[i] = fma(r2[i], even[i], splat(0.04166666666662413))
+    for i in range(count):
+        odd[i] = fma(r2[i], odd[i], splat(0.16666666666666669))
+        even[i] = fma(r2[i], even[i], splat(0.5000000000000001))
+    for i in range(count):
+        r[i] = fma(r2[i], fma(r[i], odd[i], even[i]), r[i]) + splat(1.0)
 
 
-cdef inline vec exp_scaled(vec x, int power) noexcept nogil:
-    """exp(x) * 2^power, where that is a normal number. NaN stays NaN."""
+cdef inline vec exp_reduced(vec r) noexcept nogil:
+    exps_reduced(&r, 1)
+    return r
+
+
+cdef inline vec reduce_exponent(vec x, int power, vec* scale) noexcept nogil:
+    """The small r, and the power of two, for which exp(x) * 2^power = exp(r) * scale."""
     # Adding 1.5 * 2^52 rounds x / log(2) to an integer n, and leaves the exponent in the low bits.
     cdef vec rounder = splat(6755399441055744.0 + 1023.0 + power)
     cdef vec biased = fma(x, splat(1.4426950408889634), rounder)
     cdef vec n = biased - rounder
+    scale[0] = from_bits(as_bits(biased) << 52)
     # log(2) in two parts, the first short enough that n times it is exact.
-    cdef vec r = fnma(n, splat(1.9082149292705877e-10), fnma(n, splat(0.6931471803691238), x))
-    return exp_reduced(r) * from_bits(as_bits(biased) << 52)
+    return fnma(n, splat(1.9082149292705877e-10), fnma(n, splat(0.6931471803691238), x))
 
 
 cdef inline vec exp_normal_range(vec x) noexcept nogil:
     """exp(x) for -708 <= x <= 709, where the result is a normal number. NaN stays NaN."""
-    return exp_scaled(x, 0)
+    cdef vec scale
+    cdef vec r = reduce_exponent(x, 0, &scale)
+    return exp_reduced(r) * scale
 
 
 cdef inline vec exp_nonpositive(vec x) noexcept nogil:

@@ -3,19 +3,23 @@
 from simd32 cimport as_bits, fma, fnma, from_bits, splat, vec
 
 
-cdef inline vec exp_reduced(vec r) noexcept nogil:
-    """exp(r) for |r| <= log(2) / 2: a Chebyshev fit of (exp(r) - 1 - r) / r^2, degree 4."""
-    cdef vec r2 = r * r
-    cdef vec odd = fma(r2, splat(<float>0.008363233), splat(<float>0.16666576))
-    cdef vec even = fma(r2, splat(<float>0.001392625), splat(<float>0.041666552))
-    even = fma(r2, even, splat(<float>0.5))
-    return fma(r2, fma(r, odd, even), r) + splat(<float>1.0)
+cdef inline void exps_reduced(vec* r, int count) noexcept nogil:
+    """As in double precision, with a fit of degree 4."""
+    cdef vec higher[4]
+    cdef int i
+    for i in range(count):
+        higher[i] = fma(r[i], splat(0.001392625), splat(0.008363233))
+    for i in range(count):
+        higher[i] = fma(r[i], fma(r[i], higher[i], splat(0.041666552)), splat(0.16666576))
+    for i in range(count):
+        higher[i] = fma(r[i], fma(r[i], higher[i], splat(0.5)), splat(1))
+    for i in range(count):
+        r[i] = fma(r[i], higher[i], splat(1))
 
 
-cdef inline vec exp_scaled(vec x, int power) noexcept nogil:
-    """exp(x) * 2^power, where that is a normal number. NaN stays NaN."""
-    cdef vec rounder = splat(<float>(12582912.0 + 127.0 + power))
-    cdef vec biased = fma(x, splat(<float>1.442695), rounder)
+cdef inline vec reduce_exponent(vec x, int power, vec* scale) noexcept nogil:
+    cdef vec rounder = splat(<float>(12582912 + 127 + power))
+    cdef vec biased = fma(x, splat(1.442695), rounder)
     cdef vec n = biased - rounder
-    cdef vec r = fnma(n, splat(<float>-0.00021219444), fnma(n, splat(<float>0.693359375), x))
-    return exp_reduced(r) * from_bits(as_bits(biased) << 23)
+    scale[0] = from_bits(as_bits(biased) << 23)
+    return fnma(n, splat(-0.00021219444), fnma(n, splat(0.693359375), x))

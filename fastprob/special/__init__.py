@@ -156,9 +156,7 @@ def _logsumexp_of_any(a: Any, axis: Any, b: Any, keepdims: bool, signed: bool) -
     if weights is not None and _is_masked(b):
         weights = np.where(b.mask, 0, weights)
     if dtype.char not in _COMPILED_TYPES:
-        from scipy import special
-
-        found = special.logsumexp(exponents, axis, weights, keepdims, signed)
+        found = _scipy().logsumexp(exponents, axis, weights, keepdims, signed)
         return found if signed else (found, None)
 
     if exponents.ndim == 0:
@@ -188,12 +186,11 @@ def _normalise_any(operation: int, x: Any, axis: Any) -> tuple[Any, None, bool]:
     if _is_masked(x):
         return _normalise_masked(operation, x.astype(dtype, copy=False), axis)
     if dtype.char not in _COMPILED_TYPES:
-        from scipy import special
-
-        peer = special.softmax if operation == SOFTMAX else special.log_softmax
+        peer = _scipy().softmax if operation == SOFTMAX else _scipy().log_softmax
         return peer(logits, axis), None, False
 
-    axes = checked_axes(axis, max(logits.ndim, 1))
+    # NumPy lets a scalar have the axes 0 and -1, though not in a tuple.
+    axes = checked_axes(axis, logits.ndim or int(not isinstance(axis, tuple)))
     if logits.size == 0:
         if empty := [index for index in axes if logits.shape[index] == 0]:
             raise ValueError(f"x has no elements along axis {empty[0]}, so it cannot be normalised")
@@ -213,6 +210,13 @@ def _normalise_masked(operation: int, x: Any, axis: Any) -> tuple[Any, None, boo
     return np.ma.masked_array(result, hidden.copy()), None, doubtful
 
 
+def _scipy() -> Any:
+    # The defining module, because a caller may have put our functions in scipy.special's place.
+    from scipy.special import _logsumexp
+
+    return _logsumexp
+
+
 def _is_masked(values: Any) -> bool:
     # Asking for numpy.ma would import it, which takes longer than all of fastprob.
     return "numpy.ma" in sys.modules and isinstance(values, np.ma.MaskedArray)
@@ -222,7 +226,9 @@ def _common_shape(a: np.ndarray, b: np.ndarray) -> tuple[int, ...]:
     try:
         return np.broadcast(a, b).shape
     except ValueError:
-        raise ValueError(f"a of shape {a.shape} and b of shape {b.shape} do not broadcast") from None
+        raise ValueError(
+            f"a of shape {a.shape} and b of shape {b.shape} do not broadcast"
+        ) from None
 
 
 def _sign_of_exp(logs: Any) -> Any:

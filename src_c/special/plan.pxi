@@ -8,7 +8,7 @@ cdef enum:
 
 cdef enum:
     MAX_AXES = 64
-    TILE_BYTES = 8192       # Two passes over a tile, and its copies, stay in the first cache.
+    TILE_BYTES = 16384      # Two passes over a tile, and its copies, stay in the first cache.
     ROW_BYTES = 262144      # Softmax takes each exponential once if a slice fits in one tile.
     STRIP_BYTES = 4096      # Shorter pieces of each row would defeat the hardware's prefetch.
     STRIP_DEPTH = 32
@@ -123,11 +123,16 @@ cdef void choose_tiles(Plan* plan) noexcept nogil:
         if plan.operation == SOFTMAX and along.size <= ROW_BYTES // item:
             cut_evenly(&plan.along, along.size)
         else:
-            cut_evenly(&plan.along, 2 * tile)
-        cut_evenly(&plan.across, min(2 * tile // plan.along.piece, MAX_ROWS))
+            cut_evenly(&plan.along, tile)
+        cut_evenly(&plan.across, min(tile // plan.along.piece, MAX_ROWS))
     else:
-        cut_evenly(&plan.across, max(STRIP_BYTES // item, 1))
-        cut_evenly(&plan.along, max(2 * tile // plan.across.piece, STRIP_DEPTH))
+        cut_evenly(&plan.across, STRIP_BYTES // item)
+        # Rows a multiple of 4096 bytes apart compete for the same eight places in the cache.
+        cut_evenly(
+            &plan.along,
+            8 if stride(along) * item % 4096 == 0 and plan.across.piece * item > 512
+            else max(tile // plan.across.piece, STRIP_DEPTH),
+        )
 
     if not in_rows and plan.across.piece * item > 512:
         plan.lookahead = 256 // item

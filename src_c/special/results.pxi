@@ -51,7 +51,7 @@ cdef inline mask conclude_plain(const Plan* plan, Summary summary, Py_ssize_t i)
         return ~((absolute(peak) <= splat(COARSE)) & (total == total))
     if plan.combination == ADD:
         return ~((peak < splat(INFINITE)) & (total == total))
-    return (absolute(peak) == splat(INFINITE)) & (total == total)
+    return absolute(peak) == splat(INFINITE)
 
 
 cdef bint conclude(const Plan* plan, Summary summary, Py_ssize_t group) noexcept nogil:

@@ -2,12 +2,14 @@
 #
 # `peak` is the largest element, `head` the weight of the elements equal to it, and `rest` the sum
 # of weight * exp(x - peak) over the others. Kept apart from the head, a tiny rest loses no digit.
+# Where that digit could not show in the result, the head is 0 and the rest is everything.
 
 cdef enum:
-    RUN = 16  # Vectors summed plainly between two compensated additions.
+    TOGETHER = 4    # Vectors whose exponentials are interleaved.
+    RUN = 32        # Vectors summed plainly between two compensated additions.
 
 cdef enum:  # What is added up.
-    EXPONENTIALS, STORED_EXPONENTIALS, WEIGHTED_EXPONENTIALS, VALUES
+    EXPONENTIALS, SPLIT_EXPONENTIALS, STORED_EXPONENTIALS, WEIGHTED_EXPONENTIALS, VALUES
 
 
 cdef struct Summary:
@@ -26,9 +28,21 @@ cdef inline vec lowered(vec raised) noexcept nogil:
     return raised * splat(<real>(0.5 / <double>(1ULL << (HEADROOM - 1))))
 
 
+cdef inline void raised_exps(vec* gaps, int count) noexcept nogil:
+    """Replace each gap <= 0 with exp(gap) * 2^HEADROOM."""
+    cdef vec reduced[TOGETHER]
+    cdef vec scales[TOGETHER]
+    cdef int i
+    for i in range(count):
+        reduced[i] = reduce_exponent(gaps[i], HEADROOM, &scales[i])
+    exps_reduced(reduced, count)
+    for i in range(count):
+        gaps[i] = drop(gaps[i] < splat(CUTOFF), reduced[i] * scales[i])
+
+
 cdef inline vec raised_exp(vec gap) noexcept nogil:
-    """exp(gap) * 2^HEADROOM, for gap <= 0."""
-    return drop(gap < splat(CUTOFF), exp_scaled(gap, HEADROOM))
+    raised_exps(&gap, 1)
+    return gap
 
 
 cdef inline vec largest(const real* x, Py_ssize_t step, Py_ssize_t count) noexcept nogil:
@@ -46,24 +60,37 @@ cdef inline vec largest(const real* x, Py_ssize_t step, Py_ssize_t count) noexce
 
 
 cdef inline void add_terms(
-    const real* source, real* other, vec peak, vec* head, vec* rest, int terms
+    const real* x, Py_ssize_t step, real* other, Py_ssize_t other_step, int count,
+    vec peak, vec apart, vec* head, vec* rest, int terms,
 ) noexcept nogil:
-    """`other` holds the weights, or receives the exponentials."""
-    cdef vec x = load(source)
-    if terms == VALUES:
-        rest[0] = rest[0] + x
-        return
-    cdef mask at_peak = x == peak
-    cdef vec term = raised_exp(x - peak)
+    """Add `count` vectors, sending the elements that equal `apart` to the head.
+
+    `other` holds the weights, or receives the exponentials.
+    """
+    cdef vec values[TOGETHER]
     cdef vec weight = splat(1)
-    if terms == STORED_EXPONENTIALS:
-        store(other, term)
-    if terms == WEIGHTED_EXPONENTIALS:
-        weight = load(other)
-        # A weight so large could lift a term that the cutoff dropped.
-        term = select(absolute(weight) > splat(LARGE), splat(UNDEFINED), term * weight)
-    head[0] = head[0] + keep(at_peak, weight)
-    rest[0] = rest[0] + drop(at_peak, term)
+    cdef mask in_head
+    cdef int i
+    for i in range(count):
+        values[i] = load(x + i * step) if terms == VALUES else load(x + i * step) - peak
+    if terms != VALUES:
+        raised_exps(values, count)
+    for i in range(count):
+        if terms == STORED_EXPONENTIALS:
+            store(other + i * other_step, values[i])
+        if terms == WEIGHTED_EXPONENTIALS:
+            weight = load(other + i * other_step)
+            # A weight so large could lift a term that the cutoff dropped.
+            values[i] = select(
+                absolute(weight) > splat(LARGE), splat(UNDEFINED), values[i] * weight
+            )
+        if terms == SPLIT_EXPONENTIALS or terms == WEIGHTED_EXPONENTIALS:
+            in_head = load(x + i * step) == apart
+            head[0] = head[0] + keep(in_head, weight)
+            values[i] = drop(in_head, values[i])
+    if count == TOGETHER:
+        values[0] = (values[0] + values[1]) + (values[2] + values[3])
+    rest[0] = rest[0] + values[0]
 
 
 cdef inline void add_compensated(vec* total, vec* lost, vec value) noexcept nogil:
@@ -75,15 +102,29 @@ cdef inline void add_compensated(vec* total, vec* lost, vec value) noexcept nogi
 
 cdef inline void add_vectors(
     const real* x, Py_ssize_t step, real* other, Py_ssize_t other_step, Py_ssize_t count,
-    size_t prefetch_shift, vec peak, vec* head, vec* rest, int terms,
+    size_t prefetch_shift, vec peak, vec apart, vec* head, vec* rest, int terms, bint in_lanes,
 ) noexcept nogil:
     cdef vec run_head, run_rest, head_lost = splat(0), rest_lost = splat(0)
-    cdef Py_ssize_t i, start = 0
-    while start < count:
+    cdef Py_ssize_t i = 0, ahead, stop
+    while i < count:
+        stop = min(i + RUN, count)
         run_head = run_rest = splat(0)
-        for i in range(start, min(start + RUN, count)):
+        while i + TOGETHER <= stop:
+            for ahead in range(TOGETHER):
+                if in_lanes or ahead * sizeof(vec) % 64 == 0:
+                    prefetch(<const void*>(<size_t>(x + (i + ahead) * step) + prefetch_shift))
+            add_terms(
+                x + i * step, step, other + i * other_step, other_step, TOGETHER,
+                peak, apart, &run_head, &run_rest, terms,
+            )
+            i += TOGETHER
+        while i < stop:
             prefetch(<const void*>(<size_t>(x + i * step) + prefetch_shift))
-            add_terms(x + i * step, other + i * other_step, peak, &run_head, &run_rest, terms)
+            add_terms(
+                x + i * step, 0, other + i * other_step, 0, 1,
+                peak, apart, &run_head, &run_rest, terms,
+            )
+            i += 1
         if count <= RUN:
             head[0], rest[0] = head[0] + run_head, rest[0] + run_rest
             return
@@ -92,7 +133,32 @@ cdef inline void add_vectors(
             add_compensated(head, &head_lost, run_head)
         else:
             head[0] = head[0] + run_head
-        start += RUN
+
+
+cdef inline vec set_apart(vec peak, int terms) noexcept nogil:
+    """The value that goes to the head: the peak, or NaN where a head would gain nothing."""
+    if terms != EXPONENTIALS:
+        return peak
+    return select(
+        (absolute(peak) < splat(1)) | (absolute(peak) == splat(INFINITE)), peak, splat(UNDEFINED)
+    )
+
+
+cdef inline void add_slices(
+    const real* x, Py_ssize_t step, real* other, Py_ssize_t other_step, Py_ssize_t count,
+    size_t prefetch_shift, vec peak, vec* head, vec* rest, int terms, bint in_lanes,
+) noexcept nogil:
+    cdef vec apart = set_apart(peak, terms)
+    if terms == EXPONENTIALS and any_lane(apart == apart):
+        add_vectors(
+            x, step, other, other_step, count, prefetch_shift, peak, apart, head, rest,
+            SPLIT_EXPONENTIALS, in_lanes,
+        )
+    else:
+        add_vectors(
+            x, step, other, other_step, count, prefetch_shift, peak, apart, head, rest,
+            terms, in_lanes,
+        )
 
 
 cdef inline void summarise_lines(const Tile* tile, Summary summary, int terms) noexcept nogil:
@@ -116,9 +182,14 @@ cdef inline void summarise_lines(const Tile* tile, Summary summary, int terms) n
         peak = splat(summary.peak[line])
         head = rest = splat(0)
         if tile.padded % LANES:
-            add_terms(x + last, other + last, peak, &head, &rest, terms)
+            add_terms(
+                x + last, 0, other + last, 0, 1, peak, set_apart(peak, terms), &head, &rest,
+                SPLIT_EXPONENTIALS if terms == EXPONENTIALS else terms,
+            )
             head, rest = keep(unseen, head), keep(unseen, rest)
-        add_vectors(x, LANES, other, LANES, count, tile.prefetch_shift, peak, &head, &rest, terms)
+        add_slices(
+            x, LANES, other, LANES, count, tile.prefetch_shift, peak, &head, &rest, terms, False
+        )
         summary.head[line] = sum_lanes(head)
         summary.rest[line] = sum_lanes(rest if terms == VALUES else lowered(rest))
 
@@ -138,8 +209,9 @@ cdef inline void summarise_lanes(const Tile* tile, Summary summary, int terms) n
         i = min(index * LANES, last)
         peak = splat(0) if terms == VALUES else largest(x + i, step, count)
         head = rest = splat(0)
-        add_vectors(
-            x + i, step, other + i, other_step, count, prefetch_shift, peak, &head, &rest, terms
+        add_slices(
+            x + i, step, other + i, other_step, count, prefetch_shift, peak, &head, &rest, terms,
+            True,
         )
         store(summary.peak + i, peak)
         store(summary.head + i, head)
@@ -167,6 +239,9 @@ cdef void summarise_tile(const Plan* plan, const Tile* tile, Summary summary) no
         summarise_as(plan, tile, summary, WEIGHTED_EXPONENTIALS)
     elif stores_exponentials(plan):
         summarise_as(plan, tile, summary, STORED_EXPONENTIALS)
+    elif plan.operation == LOG_SOFTMAX or cut_axis(&plan.along).size < 8:
+        # On short slices, choosing whether to split costs more than it saves.
+        summarise_as(plan, tile, summary, SPLIT_EXPONENTIALS)
     else:
         summarise_as(plan, tile, summary, EXPONENTIALS)
     for i in range(tile.width, whole_vectors(tile.width)):
