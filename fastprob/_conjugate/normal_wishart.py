@@ -90,7 +90,7 @@ def kl_divergence(q: NormalWishart, p: NormalWishart) -> np.ndarray:
 def mean_kl(q: NormalWishart, p: NormalWishart) -> np.ndarray:
     """KL(q(mu | L), p(mu | L)), averaged over q(L)."""
     ratio = p.mean_precision / q.mean_precision
-    distance = _whitened_square(q.inverse_scale, (q.mean - p.mean)[..., None])
+    distance = whitened_square(q.inverse_scale, (q.mean - p.mean)[..., None])
     spread = q.inverse_scale.shape[-1] * (ratio - 1 - np.log(ratio))
     return 0.5 * (spread + p.mean_precision * q.degrees_of_freedom * distance)
 
@@ -126,7 +126,7 @@ def wishart_kl(
     p_degrees: np.ndarray,
     p_inverse_scale: np.ndarray,
 ) -> np.ndarray:
-    trace = _whitened_square(q_inverse_scale, np.linalg.cholesky(p_inverse_scale))
+    trace = whitened_square(q_inverse_scale, np.linalg.cholesky(p_inverse_scale))
     return (
         wishart_log_normaliser(p_degrees, p_inverse_scale)
         - wishart_log_normaliser(q_degrees, q_inverse_scale)
@@ -150,6 +150,6 @@ def _half_degrees(degrees_of_freedom: np.ndarray, n_features: int) -> np.ndarray
     return 0.5 * (np.asarray(degrees_of_freedom)[..., None] - np.arange(n_features))
 
 
-def _whitened_square(matrix: np.ndarray, columns: np.ndarray) -> np.ndarray:
+def whitened_square(matrix: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """trace(columns' inv(matrix) columns)."""
     return np.square(np.linalg.solve(np.linalg.cholesky(matrix), columns)).sum(axis=(-2, -1))
