@@ -73,7 +73,7 @@ class Column:
     @property
     def categories(self) -> list[Any]:
         """The categories of a pandas categorical, used or not; for other columns, none."""
-        return list(getattr(self._cells, "categories", ()))
+        return self._cells.categories.tolist() if hasattr(self._cells, "categories") else []
 
     @cached_property
     def factors(self) -> Factors:
@@ -165,6 +165,9 @@ class _PandasColumn(Column):
     def factors(self) -> Factors:
         if len(self) <= _FEW_ROWS:
             return Column(self.name, np.asarray(self._cells.astype(object))).factors
+        if categories := self.categories:
+            codes, positions = Column(self.name, self._cells.codes).factors
+            return codes, _objects([*categories, np.nan])[positions]
         codes, values = self._cells.factorize(use_na_sentinel=False)
         return codes.astype(np.int32), _objects(values.tolist())
 

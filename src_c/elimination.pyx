@@ -26,7 +26,9 @@ cnp.import_array()
 
 include "elimination/ordering.pxi"
 include "elimination/planning.pxi"
-include "elimination/passes.pxi"
+include "elimination/layout.pxi"
+include "elimination/forward.pxi"
+include "elimination/backward.pxi"
 include "elimination/tracing.pxi"
 
 
@@ -37,6 +39,7 @@ cdef class Plan:
     Variable v has `n_states[v]` states and the parents ``parents[starts[v]:starts[v + 1]]``.
     `roles` holds a Role for each variable. A table marked in `droppable` is left out unless it
     is connected to a target. The more rows are expected, the longer the search for an order.
+    Only a `backward` plan keeps every table, as counts and traces need.
 
     `n_entries` is the size of one row's workspace, `work` its number of products, and `largest`
     the size of its largest table. If `hopeless`, the search gave up, and these are lower bounds.
@@ -44,13 +47,15 @@ cdef class Plan:
 
     cdef Program program
     cdef readonly double n_entries, work, largest
-    cdef readonly bint hopeless
+    cdef readonly bint hopeless, backward
     cdef Planner planner
 
     def __init__(
         self, cnp.ndarray n_states not None, cnp.ndarray starts, cnp.ndarray parents,
         bytes roles not None, tuple targets not None, bytes droppable, double n_rows,
+        bint backward,
     ):
+        self.backward = backward
         cdef Planner planner = Planner(n_states, starts, parents, roles, targets)
         planner.choose_factors(droppable)
         self.hopeless = not planner.choose_order(n_rows)
@@ -58,13 +63,14 @@ cdef class Plan:
             self.n_entries = self.work = self.largest = MAX_TABLE
             return
         planner.choose_steps()
+        place_steps(planner, backward)
         self.n_entries, self.work, self.largest = planner.n_entries, planner.work, planner.largest
-        self.hopeless = self.largest > MAX_TABLE
+        self.hopeless = self.n_entries > MAX_TABLE
         self.planner = planner
 
     cdef object prepare(
         self, Pass* run, cnp.ndarray tables, cnp.ndarray likelihoods, cnp.ndarray codes,
-        Py_ssize_t start, Py_ssize_t stop, Py_ssize_t width, bint backward,
+        Py_ssize_t start, Py_ssize_t stop, Py_ssize_t width, bint with_beliefs,
     ):
         """Check the inputs, and point `run` at them and at the workspace, which is returned."""
         cdef Program* program = &self.program
@@ -73,7 +79,7 @@ cdef class Plan:
         if self.hopeless or (self.planner is None and program.steps.empty()):
             raise ValueError("this plan cannot be run")
         if self.planner is not None:  # Not before now, when the caller has accepted the size.
-            self.planner.write_program(program)
+            write_program(self.planner, program)
             self.planner = None
         if codes is None or codes.ndim != 2 or not 0 <= start <= stop <= codes.shape[1]:
             raise ValueError("a kernel was given an array of the wrong type, layout or size")
@@ -95,11 +101,11 @@ cdef class Plan:
                 raise ValueError("a kernel was given a state that is out of range")
 
         cdef Py_ssize_t size = <Py_ssize_t>self.n_entries * width
-        workspace = np.empty(size * (1 + backward) + program.steps[0].size + TILE)
+        workspace = np.empty(size * (1 + with_beliefs) + program.steps[0].size + TILE)
         cdef size_t address = <size_t>write_doubles(workspace, size)
         run.values = <double*>((address + 63) // 64 * 64)
         run.beliefs = run.values + size
-        run.terms = run.values + size * (1 + backward)
+        run.terms = run.values + size * (1 + with_beliefs)
         run.posteriors = run.counts = NULL
         run.weights = NULL
         return workspace
@@ -116,6 +122,8 @@ cdef class Plan:
         goes to `log_totals`, and its targets' joint posterior to `posteriors`. The posterior of
         each table entry, times the row's weight, is added to `counts`.
         """
+        if counts is not None and not self.backward:
+            raise ValueError("this plan cannot be run backward")
         cdef Pass run
         _workspace = self.prepare(
             &run, tables, likelihoods, codes, start, stop, TILE if tiled else 1, counts is not None
@@ -142,6 +150,8 @@ cdef class Plan:
         Only the lines of eliminated variables are written. Returns False if the evidence, which is
         one row, is impossible. The caller holds the generator's lock.
         """
+        if not self.backward:
+            raise ValueError("this plan cannot be run backward")
         cdef Pass run
         _workspace = self.prepare(&run, tables, likelihoods, codes, 0, 1, 1, False)
         cdef Py_ssize_t draw, n_draws = states.shape[states.ndim - 1] if states.ndim else 0

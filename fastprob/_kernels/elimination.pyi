@@ -8,6 +8,7 @@ class Plan:
     work: float
     largest: float
     hopeless: bool
+    backward: bool
     def __init__(
         self,
         n_states: NDArray[np.intp],
@@ -17,6 +18,7 @@ class Plan:
         targets: tuple[int, ...],
         droppable: bytes | None,
         n_rows: float,
+        backward: bool,
     ) -> None: ...
     def run(
         self,

@@ -27,6 +27,7 @@ _LARGEST_TILED = 2**22  # Entries. Past every cache, a tile only multiplies the 
 _BLOCK_WORK = (5e5, 1e8)  # Enough to pay for a thread; little enough for Ctrl-C.
 _BLOCKS = 16
 _ALWAYS_SHARED = 500
+_USES_OF_A_PLAN = 5
 
 
 @dataclass
@@ -34,6 +35,7 @@ class _Group:
     rows: NDArray[np.intp] | slice
     roles: bytearray
     codes: NDArray[np.int32]
+    plan: Plan | None = None
 
 
 class Batch:
@@ -57,7 +59,11 @@ class Batch:
         self.structure, self.memory_limit, self.backward = structure, memory_limit, backward
         self.targets, self.droppable = targets, droppable
         self.positions, self.n_rows = np.array(positions, np.intp), codes.shape[1]
+        # Only EM runs backward, and it runs many times, so its plans are worth keeping.
+        self.n_kept = int(backward * min(memory_limit, 2**40) / 4 / structure.plan_bytes)
         self.groups = self._choose_groups(codes) if self.n_rows else []
+        for group in self.groups[: self.n_kept]:
+            group.plan = self._plan(group)
 
     def _group(self, rows: NDArray[np.intp] | slice, codes: NDArray[np.int32]) -> _Group:
         seen = codes.max(axis=1) >= 0
@@ -67,7 +73,9 @@ class Batch:
         return _Group(rows, with_targets(bytearray(roles), self.targets), codes)
 
     def _plan(self, group: _Group) -> Plan:
-        return self.structure.plan(group.roles, self.targets, self.droppable, group.codes.shape[1])
+        return group.plan or self.structure.plan(
+            group.roles, self.targets, self.droppable, group.codes.shape[1], self.backward
+        )
 
     def _choose_groups(self, codes: NDArray[np.int32]) -> list[_Group]:
         together = self._group(slice(None), codes)
@@ -79,7 +87,8 @@ class Batch:
         if fits and plan.work < 20 * len(codes) + _ALWAYS_SHARED:  # Grouping would cost more.
             return [together]
         patterns, first_rows = number_rows(np.packbits(codes < 0, axis=0))
-        work = len(first_rows) * planning_work(self.structure)
+        n_kept = min(self.n_kept, len(first_rows))
+        work = (len(first_rows) - n_kept + n_kept / _USES_OF_A_PLAN) * planning_work(self.structure)
         if work < shared_work:
             one = self._plan(self._group(first_rows[:1], codes[:, :1]))
             work += one.work * (len(first_rows) + self.n_rows / _TILE_GAIN)

@@ -168,7 +168,7 @@ class _Scanner:
 
 
 def _as_names(groups: list[list[str]], count: int) -> list[str]:
-    """Spaces part names, unless that gives the wrong number: then they lie within names."""
+    """If commas give the right number of names, spaces lie within names. Else they part them."""
     words = [word for group in groups for word in group]
     return [" ".join(group) for group in groups] if len(groups) == count else words
 
@@ -202,7 +202,7 @@ class _Reader(_Scanner):
         self.expect("}")
 
     def declaration(self) -> _Declaration:
-        at, states, types = self.at, None, []
+        at, states, types = self.at, None, list[str]()
         self.advance()
         if len(name := self.words("{")) != 1:
             self.fail("a variable must have one name", at)

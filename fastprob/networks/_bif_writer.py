@@ -46,6 +46,12 @@ def _quote(text: str) -> str:
 def _lines(structure: Structure, parameters: NDArray[np.float64]) -> Iterator[str]:
     names = _spell(structure.names.names)
     states = [_spell(variable.names) for variable in structure.variables]
+    # Where no comma or bar shows that a list has one name, some readers part it at a space.
+    for v, parents in enumerate(structure.parents):
+        if not parents:
+            names[v] = names[v].replace(" ", "\\u0020")
+        if len(states[v]) == 1:
+            states[v][0] = states[v][0].replace(" ", "\\u0020")
     yield "network unknown {\n}\n"
     for v, variable in enumerate(structure.variables):
         yield f"variable {names[v]} {{\n"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -104,7 +105,7 @@ def _encode(column: Column, variable: Variable, out: NDArray[np.int32]) -> None:
     for name in _READ_AS_MISSING.intersection(variable.codes):
         absent = variable.codes[name] not in states and name not in column.categories
         if absent and any(isinstance(value, float) and value != value for value in values):
-            _report_lost_state(variable, name, np.count_nonzero(out != MISSING))
+            _report_lost_state(variable, name, int((out != MISSING).sum()))
 
 
 def _report_lost_state(variable: Variable, state: str, n_observed: int) -> None:
@@ -116,6 +117,21 @@ def _report_lost_state(variable: Variable, state: str, n_observed: int) -> None:
     if n_observed >= _ENOUGH_TO_SEE_A_STATE:
         raise ValueError(message)
     warnings.warn(message, stacklevel=5)
+
+
+def write_rows(codes: NDArray[np.int32], states: Mapping[Any, Sequence[Any]]) -> Any:
+    """The reverse of `read_rows`: a pandas frame or, without pandas, a dict of columns."""
+    labels = [np.fromiter(names, object, len(names)) for names in states.values()]
+    if not find_spec("pandas"):
+        return dict(zip(states, map(np.take, labels, codes), strict=True))
+    import pandas as pd
+
+    dtypes, columns = {}, {}
+    for name, names, line in zip(states, labels, codes, strict=True):
+        if (key := repr(states[name])) not in dtypes:  # Slow to make, and often the same.
+            dtypes[key] = pd.CategoricalDtype(pd.Index(names).infer_objects())
+        columns[name] = pd.Categorical.from_codes(line, dtype=dtypes[key])
+    return pd.DataFrame(columns, copy=False)
 
 
 def states_in(table: Table, names: Iterable[Any], declared: Any) -> dict[Any, Any]:
@@ -132,6 +148,9 @@ def states_in(table: Table, names: Iterable[Any], declared: Any) -> dict[Any, An
         labels = [tidy(x) if isinstance(x, str) else x for x in labels if not is_blank(x)]
         if not labels:
             raise ValueError(f"frame: the column {name!r} is empty, so list its states in `states`")
+        # Reading a long file in chunks, pandas may give both 1 and "1".
+        parsed = Names([x for x in labels if not isinstance(x, str)], "label")
+        labels = [x for x in labels if not isinstance(x, str) or parsed.find(x) is None]
         if all(isinstance(x, float) and x.is_integer() for x in labels):
             labels = list(map(int, labels))  # A gap turns a column of integers to floats.
         states[name] = list(dict.fromkeys(labels))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -26,17 +27,17 @@ def planning_work(structure: Structure) -> float:
     return 20_000 + 1_000 * len(structure.variables)
 
 
-def workspace_bytes(plan: Plan, backward: bool) -> float:
-    return np.inf if plan.hopeless else 8 * plan.n_entries * (1 + backward)
+def workspace_bytes(plan: Plan, with_counts: bool) -> float:
+    return np.inf if plan.hopeless else 8 * plan.n_entries * (1 + with_counts)
 
 
-def require_workspace(plan: Plan, backward: bool, limit: float) -> None:
+def require_workspace(plan: Plan, with_counts: bool, limit: float) -> None:
     if plan.hopeless:
         raise TooLargeError(
-            f"this query needs at least {size_text(8 * plan.largest)} of memory, far beyond "
+            f"this query needs at least {size_text(8 * plan.n_entries)} of memory, far beyond "
             "memory_limit: the network is too densely connected for an exact answer"
         )
-    if (n_bytes := workspace_bytes(plan, backward)) > limit:
+    if (n_bytes := workspace_bytes(plan, with_counts)) > limit:
         detail = f" (its largest table has {plan.largest:,.0f} entries)"
         require_memory(n_bytes, limit, "this query", detail)
 
@@ -94,38 +95,40 @@ class Query:
         """Every variable's posterior, end to end."""
         counts = np.zeros(len(self.parameters))
         for plan in self._plans_for_marginals():
+            require_workspace(plan, True, self.memory_limit)
             if self._run(plan, counts=counts) == -np.inf:
                 raise ValueError(IMPOSSIBLE)
         totals = np.bincount(self.structure.state_of_parameter, counts)
         return normalise_runs(totals, self.structure.n_states)
 
-    def _plans_for_marginals(self) -> list[Plan]:
+    def _plans_for_marginals(self) -> Iterable[Plan]:
         """One plan for the whole network or, if less work, one for each leaf and its ancestors.
 
         An unobserved child ties its parents together only in the plans that include it.
         """
-        whole = self.structure.plan(self.roles.translate(_WANT_ALL))
-        fits = workspace_bytes(whole, True) <= self.memory_limit
+        structure, limit = self.structure, self.memory_limit
+        whole = structure.plan(self.roles.translate(_WANT_ALL), backward=True)
+        fits = workspace_bytes(whole, True) <= limit
         if fits and whole.work < _LIGHT_WORK:
             return [whole]
+        leaves = [leaf for leaf in structure.childless if self.roles[leaf] == UNASKED]
+        if not leaves:
+            return [whole]
+        by_leaf = (structure.plan(with_targets(self.roles, (v,)), backward=True) for v in leaves)
+        if not fits:
+            return by_leaf
         parts, work = [], 0.0
-        for leaf in self.structure.childless:
-            if self.roles[leaf] != UNASKED:
-                continue
-            parts.append(self.structure.plan(with_targets(self.roles, (leaf,))))
-            work += parts[-1].work + planning_work(self.structure)
-            if not fits:
-                require_workspace(parts[-1], True, self.memory_limit)
-            elif work > whole.work or workspace_bytes(parts[-1], True) > self.memory_limit:
+        for part in by_leaf:
+            work += part.work + planning_work(structure)
+            if work > whole.work or workspace_bytes(part, True) > limit:
                 return [whole]
-        if not parts:
-            require_workspace(whole, True, self.memory_limit)
-        return parts or [whole]
+            parts.append(part)
+        return parts
 
     def _trace(
         self, roles: bytearray, n: int, source: np.random.BitGenerator | None
     ) -> NDArray[np.int32]:
-        plan = self.structure.plan(roles)
+        plan = self.structure.plan(roles, backward=True)
         require_workspace(plan, False, self.memory_limit)
         states = np.zeros((len(roles), n), np.int32)
         states[sorted(self.hard)] = self.codes

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import unicodedata
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping, Set
+from collections.abc import Iterable, Mapping, Set
 from difflib import get_close_matches
 from functools import cached_property
 from numbers import Real
@@ -24,7 +24,7 @@ def is_blank(value: Any) -> bool:
     return not value.strip() if isinstance(value, str) else is_missing(value)
 
 
-def _meaning(value: Any) -> Hashable:
+def _meaning(value: Any) -> tuple[str, Any]:
     """What a CSV reader makes of a name: "TRUE" is True, and "01" is 1."""
     if isinstance(value, bool | np.bool_):
         return "truth", bool(value)
@@ -59,8 +59,8 @@ class Names:
         return len(self.names)
 
     @cached_property
-    def _by_meaning(self) -> dict[Hashable, list[int]]:
-        groups: dict[Hashable, list[int]] = {}
+    def _by_meaning(self) -> dict[tuple[str, Any], list[int]]:
+        groups: dict[tuple[str, Any], list[int]] = {}
         for code, name in enumerate(self.names):
             groups.setdefault(_meaning(name), []).append(code)
         return groups
@@ -112,7 +112,7 @@ def _is_numpy_scalar(name: Any) -> bool:
 class Variable(Names):
     """A variable's name, and the names of its states."""
 
-    def __init__(self, name: Hashable, states: Iterable[Any]) -> None:
+    def __init__(self, name: Any, states: Iterable[Any]) -> None:
         unordered = isinstance(states, Set) and not hasattr(states, "mapping")
         if unordered or isinstance(states, str | bytes) or not isinstance(states, Iterable):
             raise TypeError(f"the states of {name!r} must be a list of names, not {states!r}")

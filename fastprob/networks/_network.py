@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from importlib.util import find_spec
 from numbers import Integral
 from os import PathLike
 from typing import Any, Literal, Self
@@ -19,7 +18,7 @@ from ._batch import Batch
 from ._bif_reader import read_network
 from ._bif_writer import write_network
 from ._distributions import read_conditional
-from ._evidence import IMPOSSIBLE, read_rows, read_weights, states_in
+from ._evidence import IMPOSSIBLE, read_rows, read_weights, states_in, write_rows
 from ._inference import Query
 from ._learning import TableProblem, check_effort, read_prior
 from ._limits import MAX_AXES, MEMORY_LIMIT, checked_limit, require_memory
@@ -252,15 +251,7 @@ class BayesianNetwork(Versioned):
         query = self._query(evidence)
         require_memory(6 * int(n) * len(self._states), self.memory_limit, f"drawing {n:,} rows")
         codes = query.sample(int(n), np.random.default_rng(seed).bit_generator)
-        labels = [np.fromiter(states, object, len(states)) for states in self._states.values()]
-        if not find_spec("pandas"):
-            return dict(zip(self._states, map(np.take, labels, codes), strict=True))
-        import pandas as pd
-
-        columns = map(
-            pd.Categorical.from_codes, codes, (pd.Index(x).infer_objects() for x in labels)
-        )
-        return pd.DataFrame(dict(zip(self._states, columns, strict=True)))
+        return write_rows(codes, self._states)
 
     def fit(
         self,

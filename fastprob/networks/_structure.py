@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from functools import cached_property, lru_cache
 from graphlib import CycleError, TopologicalSorter
 from itertools import accumulate
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 # What a query makes of each variable; the kernel's Role.
 UNASKED, WANTED, OBSERVED, PARTIAL, SOFT = range(5)
 
-_CACHED_VARIABLES = 100_000  # A plan takes about 500 bytes a variable.
+_CACHE_BYTES = 50_000_000
 
 
 class StructureError(ValueError):
@@ -48,17 +48,16 @@ class Structure:
         for v, shape in enumerate(self.shapes):
             require_table(variables[v], len(shape) - 1, self.starts[v + 1], memory_limit)
         self.n_states = np.array([len(variable) for variable in variables], np.intp)
+        self.plan_bytes = 2_000 + 500 * len(variables)  # Roughly.
         graph = (
             self.n_states,
             np.array([0, *accumulate(map(len, parents))], np.intp),
             np.array([parent for family in parents for parent in family], np.intp),
         )
 
-        @lru_cache(max(4, min(1024, _CACHED_VARIABLES // len(variables))))
-        def cached_plan(
-            level: str, roles: bytes, targets: tuple[int, ...], droppable: bytes | None, rows: float
-        ) -> Plan:
-            return _kernels.elimination.Plan(*graph, roles, targets, droppable, rows)
+        @lru_cache(max(4, min(1024, _CACHE_BYTES // self.plan_bytes)))
+        def cached_plan(level: str, *query: Any) -> Plan:
+            return _kernels.elimination.Plan(*graph, *query)
 
         self._cached_plan = cached_plan
 
@@ -78,10 +77,11 @@ class Structure:
         targets: tuple[int, ...] = (),
         droppable: bytes | None = None,
         n_rows: int = 1,
+        backward: bool = False,
     ) -> Plan:
         """The plan for a shape of query. It is sought harder for each sixteenfold of rows."""
         rows = 4.0 * 16 ** max(0, n_rows.bit_length() // 4 - 1)
-        return self._cached_plan(_kernels.level, bytes(roles), targets, droppable, rows)
+        return self._cached_plan(_kernels.level, bytes(roles), targets, droppable, rows, backward)
 
     def table(self, parameters: NDArray[np.float64], v: int) -> NDArray[np.float64]:
         return parameters[self.starts[v] : self.starts[v + 1]].reshape(self.shapes[v])
@@ -115,7 +115,7 @@ class Structure:
         return np.repeat(self.n_states, np.diff(self.starts) // self.n_states)
 
 
-def normalise_runs(weights: NDArray[np.float64], lengths: NDArray[np.intp]) -> NDArray[np.float64]:
+def normalise_runs(weights: NDArray[Any], lengths: NDArray[np.intp]) -> NDArray[np.float64]:
     """Scale each run of the given lengths to sum to 1. A run of zeros becomes uniform."""
     totals = np.add.reduceat(weights, lengths.cumsum() - lengths)
     if not totals.all():

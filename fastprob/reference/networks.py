@@ -1,6 +1,6 @@
 """Bayesian networks by brute force: build the whole joint table, and sum it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,12 +14,12 @@ class JointTable:
         self.values = np.asarray(values, float)
         self.states = {name: list(names) for name, names in states.items()}
 
-    def _axes(self, names: Sequence[Any]) -> list[int]:
+    def _axes(self, names: Iterable[Any]) -> list[Any]:
         return [list(self.states).index(name) for name in names]
 
-    def _weigh(self, evidence: Evidence) -> NDArray[np.float64]:
+    def _weigh(self, evidence: Evidence) -> NDArray[Any]:
         """P(all variables) times the likelihood of the evidence."""
-        weights, every = self.values, self._axes(list(self.states))
+        weights, every = self.values, self._axes(self.states)
         for name, seen in (evidence or {}).items():
             by_state = seen if isinstance(seen, Mapping) else {seen: 1.0}
             likelihood = np.array([by_state.get(state, 0.0) for state in self.states[name]])
@@ -27,7 +27,7 @@ class JointTable:
         return weights
 
     def query(self, targets: Sequence[Any], evidence: Evidence = None) -> "JointTable":
-        summed = np.einsum(self._weigh(evidence), range(self.values.ndim), self._axes(targets))
+        summed = np.einsum(self._weigh(evidence), self._axes(self.states), self._axes(targets))
         return JointTable(summed / summed.sum(), {name: self.states[name] for name in targets})
 
     def marginals(self, evidence: Evidence = None) -> dict[Any, "JointTable"]:
@@ -58,7 +58,7 @@ class BayesianNetwork(JointTable):
     ) -> None:
         super().__init__(np.ones([len(names) for names in states.values()]), states)
         self.families = {name: [*parents.get(name, ()), name] for name in states}
-        every = self._axes(list(states))
+        every = self._axes(states)
         for name, family in self.families.items():
             table = np.asarray(tables[name], float)
             self.values = np.einsum(self.values, every, table, self._axes(family), every)

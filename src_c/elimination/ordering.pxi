@@ -12,6 +12,7 @@ cdef enum Heuristic:
     FEWEST_NEW_EDGES
     LIGHTEST_NEW_EDGES
     SMALLEST_TABLE
+    SWEEP  # from one end to the other, which suits grids and unrolled time series
     N_HEURISTICS
 
 
@@ -41,7 +42,7 @@ cdef class OrderSearch:
     cdef const Py_ssize_t* n_states
     cdef vector[Scope] graph, neighbours
     cdef vector[char] eliminable
-    cdef Scope best_order
+    cdef Scope best_order, sweep_positions
     cdef double best_work, effort
     cdef uint64_t noise
 
@@ -63,12 +64,39 @@ cdef class OrderSearch:
                         else 1
                     )
         self.effort += 10 + degree * degree / 2
+        if heuristic == SWEEP and fill:
+            return 1 + self.sweep_positions[variable]
         fill = size if heuristic == SMALLEST_TABLE else fill + size / (size + 1e3)
         if attempt >= N_HEURISTICS:
             # Later attempts differ by a fixed stream of noise, so that plans are reproducible.
             self.noise = self.noise * 6364136223846793005ULL + 1442695040888963407ULL
             fill *= 1 + (self.noise >> 54) / 1024.0
         return fill
+
+    cdef int spread_from(self, int start, Scope& reached, Scope& positions) except -1:
+        """List the start's component breadth first, and number it from 1 in `positions`."""
+        cdef size_t i = 0
+        cdef int other
+        reached.assign(1, start)
+        positions[start] = 1
+        while i < reached.size():
+            for other in self.graph[reached[i]]:
+                if not positions[other]:
+                    reached.push_back(other)
+                    positions[other] = reached.size()
+            i += 1
+        return 0
+
+    cdef int number_for_sweep(self) except -1:
+        """A breadth-first search ends at one end of a component, and a second starts there."""
+        cdef Scope reached, first_positions = Scope(self.graph.size())
+        cdef size_t variable
+        self.sweep_positions.resize(self.graph.size())
+        for variable in range(self.graph.size()):
+            if not first_positions[variable]:
+                self.spread_from(variable, reached, first_positions)
+                self.spread_from(reached.back(), reached, self.sweep_positions)
+        return 0
 
     cdef int eliminate(self, int variable, Scope& changed) except -1:
         """Join the variable's neighbours, and list every variable whose cost may have changed."""
@@ -138,6 +166,8 @@ cdef class OrderSearch:
         cdef int attempt
         self.best_work = INFINITY
         for attempt in range(200):
+            if attempt == SWEEP:
+                self.number_for_sweep()
             self.try_order(attempt)
             PyErr_CheckSignals()
             if 20 * self.effort > self.best_work * n_rows:

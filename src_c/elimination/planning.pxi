@@ -264,108 +264,10 @@ cdef class Planner:
         cdef vector[Scope] buckets = vector[Scope](self.ranked.size() + 1)
         cdef size_t i
         cdef int step
-        cdef double size
         for i in range(1, self.steps.size()):
             buckets[self.bucket_of(i)].push_back(i)
         for i in range(self.ranked.size(), self.n_kept, -1):
             step = self.combine_all(buckets[i], self.ranked[i - 1])
             buckets[self.bucket_of(step)].push_back(step)
         self.combine_all(buckets[0], -1)
-
-        self.steps[0].size = 1
-        for i in range(self.steps.size()):
-            self.steps[0].size = max(self.steps[0].size, self.steps[i].n_terms)
-        for i in range(self.steps.size()):
-            size = self.size_of(self.scopes[i]) if i else self.steps[0].size
-            self.steps[i].size = <Py_ssize_t>min(size, MAX_TABLE)
-            self.n_entries += size
-            self.work += size * self.steps[i].n_terms + 8  # A step's overhead, in products.
-            self.largest = max(self.largest, size)
-        return 0
-
-    cdef int list_offsets(
-        self, vector[Offset]& offsets, Offset base, Scope& scope, size_t first, size_t last,
-        vector[Offset]& strides,
-    ) except -1:
-        """Append where each joint state of ``scope[first:last]`` lies in the two operands."""
-        cdef size_t axis, start = offsets.size()
-        cdef Py_ssize_t i, count = 1
-        cdef Offset offset
-        offsets.push_back(base)
-        for axis in range(last, first, -1):
-            for i in range(count * (self.n_states[self.ranked[scope[axis - 1]]] - 1)):
-                offset.left = offsets[start + i].left + strides[scope[axis - 1]].left
-                offset.right = offsets[start + i].right + strides[scope[axis - 1]].right
-                offsets.push_back(offset)
-            count = offsets.size() - start
-        return 0
-
-    cdef Py_ssize_t stride_in(self, int step, int rank) noexcept:
-        cdef Py_ssize_t stride = 1
-        cdef size_t i
-        for i in range(self.scopes[step].size(), 0, -1):
-            if self.scopes[step][i - 1] == rank:
-                return stride
-            stride *= self.n_states[self.ranked[self.scopes[step][i - 1]]]
-        return 0
-
-    cdef int write_program(self, Program* program) except -1:
-        """Give each step its place in the workspace, and the offsets of what it reads."""
-        cdef vector[Offset] strides = vector[Offset](self.ranked.size())
-        cdef vector[Py_ssize_t] sources = vector[Py_ssize_t](self.roles.size())
-        cdef Py_ssize_t stride, start = 0
-        cdef size_t i, j, split
-        cdef int v, rank
-        cdef Step* step
-        cdef Offset base, zero = Offset(0, 0)
-        program.n_variables, program.n_parameters = self.roles.size(), self.table_starts.back()
-        program.n_likelihoods = 0
-        program.code_ranges.clear()
-        for v in range(program.n_variables):
-            if self.roles[v] == OBSERVED or self.roles[v] == PARTIAL:
-                sources[v] = program.code_ranges.size()
-                program.code_ranges.push_back(Range(-(self.roles[v] == PARTIAL), self.n_states[v]))
-            elif self.roles[v] == SOFT:
-                sources[v] = program.n_likelihoods
-                program.n_likelihoods += self.n_states[v]
-
-        for i in range(self.steps.size()):
-            step = &self.steps[i]
-            step.start, step.first_offset = start, program.offsets.size()
-            step.first_pin = program.pins.size()
-            start += step.size
-            base = zero
-            if step.operation == COMBINE:
-                step.varies = self.steps[step.left].varies or self.steps[step.right].varies
-                base = Offset(self.steps[step.left].start, self.steps[step.right].start)
-                for rank in self.scopes[i]:
-                    strides[rank].left = self.stride_in(step.left, rank)
-                    strides[rank].right = self.stride_in(step.right, rank)
-            elif step.operation == TABLE:
-                base.left, stride = self.table_starts[step.variable], 1
-                for j in range(self.families[step.variable].size(), 0, -1):
-                    v = self.families[step.variable][j - 1]
-                    if self.is_free(v):
-                        strides[self.ranks[v]] = Offset(stride, 0)
-                    elif self.roles[v] == OBSERVED:
-                        program.pins.push_back(Pin(sources[v], stride))
-                        step.varies = True
-                    stride *= self.n_states[v]
-                step.n_pins = program.pins.size() - step.first_pin
-            else:
-                if step.operation != ONES:
-                    step.varies = step.operation == INDICATOR
-                    program.offsets.push_back(Offset(sources[step.variable], 0))
-                continue
-
-            split, step.n_inner = self.scopes[i].size(), 1
-            while split and (step.n_inner < 32 or step.n_inner < step.size // step.n_inner):
-                split -= 1
-                step.n_inner *= self.n_states[self.ranked[self.scopes[i][split]]]
-            step.n_outer = step.size // step.n_inner
-            self.list_offsets(program.offsets, base, self.scopes[i], 0, split, strides)
-            self.list_offsets(
-                program.offsets, zero, self.scopes[i], split, self.scopes[i].size(), strides
-            )
-        program.steps.swap(self.steps)
         return 0

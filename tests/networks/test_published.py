@@ -79,14 +79,14 @@ def test_random_queries_agree_with_pyagrum(path_of, name):
 def test_pgmpy_reads_what_we_write(path_of, tmp_path):
     reader = import_peer("pgmpy.readwrite").BIFReader
     spaced = BayesianNetwork(
-        {"Rain": ["very light", "a, b", "下雨"], "Wet grass": [0, 1]},
-        {"Wet grass": "Rain"},
-        {"Rain": [0.2, 0.3, 0.5], "Wet grass": [[1e-20, 1], [0.5, 0.5], [0.25, 0.75]]},
+        {"Rain today": ["very light", "a, b", "下雨"], "Wet grass": [0, 1]},
+        {"Wet grass": "Rain today"},
+        {"Rain today": [0.2, 0.3, 0.5], "Wet grass": [[1e-20, 1], [0.5, 0.5], [0.25, 0.75]]},
     )
     for network in read_bif(path_of("child")), spaced:
         network.write_bif(tmp_path / "ours.bif")
         model = reader(string=(tmp_path / "ours.bif").read_text("utf-8")).get_model()
         for name, parents in network.parents.items():
-            table = model.get_cpds(name)
-            assert table.variables == [name, *parents]
+            table = model.get_cpds(name.replace("Rain today", r"Rain\u0020today"))
+            assert [v.replace(r"\u0020", " ") for v in table.variables] == [name, *parents]
             assert_array_equal(np.moveaxis(table.values, 0, -1), network.table(name))

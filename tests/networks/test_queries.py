@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from fastprob import _kernels
-from fastprob.networks import BayesianNetwork, TooLargeError, _network
+from fastprob.networks import BayesianNetwork, TooLargeError, _evidence
 
 
 def random_evidence(network, rng):
@@ -131,9 +131,19 @@ def test_samples_follow_the_posterior(instruction_set, random_pair, evidence):
 
 def test_samples_without_pandas(base, monkeypatch):
     expected = base.sample(20, 1)
-    monkeypatch.setattr(_network, "find_spec", lambda name: None)
+    monkeypatch.setattr(_evidence, "find_spec", lambda name: None)
     assert {k: v.tolist() for k, v in base.sample(20, 1).items()} == expected.to_dict("list")
     assert len(base.sample(0)["A"]) == 0
+
+
+def test_a_grid_is_swept():
+    """Only an order that runs from one corner to the other fits in this memory."""
+    cells = [divmod(int(k), 17) for k in np.random.default_rng(0).permutation(17 * 17)]
+    parents = {(i, j): [p for p in [(i - 1, j), (i, j - 1)] if min(p) >= 0] for i, j in cells}
+    copy_either = [[0.3, 0.7], np.eye(2), [[[1, 0], [0.5, 0.5]], [[0.5, 0.5], [0, 1]]]]
+    tables = {cell: copy_either[len(parents[cell])] for cell in cells}
+    network = BayesianNetwork(dict.fromkeys(cells, (0, 1)), parents, tables, memory_limit=2**26)
+    assert_allclose(network.query((16, 16)), [0.3, 0.7])
 
 
 def pairwise(n_roots):
@@ -247,8 +257,8 @@ def test_threads_can_share_a_network(random_pair):
 def test_the_kernel_checks_its_inputs(instruction_set):
     graph = np.array([2, 2], np.intp), np.array([0, 0, 1], np.intp)
     with pytest.raises(ValueError, match="malformed"):
-        _kernels.elimination.Plan(*graph, np.array([7], np.intp), b"\0\2", (), None, 1)
-    plan = _kernels.elimination.Plan(*graph, np.array([0], np.intp), b"\0\2", (), None, 1)
+        _kernels.elimination.Plan(*graph, np.array([7], np.intp), b"\0\2", (), None, 1, False)
+    plan = _kernels.elimination.Plan(*graph, np.array([0], np.intp), b"\0\2", (), None, 1, False)
     for n_parameters, code in (5, 0), (6, 2), (6, -1):
         inputs = np.ones(n_parameters), np.empty(0), np.array([[code]], np.int32)
         with pytest.raises(ValueError, match="a kernel was given"):

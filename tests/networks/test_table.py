@@ -83,7 +83,7 @@ def test_impossible_conditions():
 
 
 def test_from_data():
-    frame = pd.DataFrame({"A": ["y", "x", "y ", "y"], "B": [2, 1, 1, 2], "n": [1, 2, 3, 4]})
+    frame = pd.DataFrame({"A": ["y", "x", "y ", "y"], "B": [2, 1, "1", 2], "n": [1, 2, 3, 4]})
     joint = JointTable.from_data(frame, ["A", "B"])
     assert joint.to_dict() == {("x", 1): 0.25, ("x", 2): 0, ("y", 1): 0.25, ("y", 2): 0.5}
     weighted = JointTable.from_data(frame, "B", states={"B": [3, 2, 1]}, sample_weight=frame.n)
