@@ -8,8 +8,8 @@ Reading has two steps. `Schema.learn` looks at a table, or at each chunk of one 
 >>> schema.families
 ['gaussian', 'categorical', 'poisson']
 >>> [(group.family, group.columns) for group in schema.groups]
-[('gaussian', [0]), ('poisson', [2]), ('categorical', [1])]
->>> schema.rows(table).blocks[2].tolist()
+[('poisson', [2]), ('categorical', [1]), ('gaussian', [0])]
+>>> schema.rows(table).blocks[1].tolist()
 [[0], [-1]]
 """
 
@@ -28,7 +28,8 @@ from ._checks import InvalidParameterError, check_choice, is_readable, readable_
 from ._engine.rows import Block, Rows
 from ._frames import Column, Table, listing, read_table
 
-FAMILIES = ("gaussian", "poisson", "bernoulli", "categorical", "multinomial")
+# Gaussians come last: their term rescores a far row about the component that leads by then.
+FAMILIES = ("multinomial", "poisson", "bernoulli", "categorical", "gaussian")
 # Whole numbers may be codes, counts or measurements. A Gaussian alone does not depend on their
 # units, and takes any new value. It also leaves the answer the same when a gap makes them floats.
 INFERRED = {
@@ -135,9 +136,9 @@ class Schema:
 
     @cached_property
     def groups(self) -> list[Group]:
-        """A group for each family that is used, in the order of `FAMILIES`; then multinomials."""
-        groups = [Group(family, self.columns_of(family)) for family in FAMILIES[:-1]]
-        groups += [Group("multinomial", columns) for columns in self.multinomials]
+        """One for each multinomial and each other family in use, in the order of `FAMILIES`."""
+        groups = [Group("multinomial", columns) for columns in self.multinomials]
+        groups += [Group(family, self.columns_of(family)) for family in FAMILIES[1:]]
         return [group for group in groups if group.columns]
 
     def columns_of(self, family: str) -> list[int]:

@@ -32,7 +32,7 @@ def cells(schema, X, **options):
 def test_every_kind_of_frame_reads_alike_in_any_order(make):
     schema = learn(make(COLUMNS))
     assert schema.families == ["gaussian", "categorical", "bernoulli", "gaussian"]
-    expected = [[1.5, 0, 1, 1], [np.nan, 3, 0, 0], [1.8, 1, np.nan, -1]]
+    expected = [[1, 1, 1.5, 0], [0, 0, np.nan, 3], [np.nan, -1, 1.8, 1]]
     assert_array_equal(cells(schema, make(COLUMNS)), expected)
     restored = Schema(**pickle.loads(pickle.dumps(schema.state())))
     assert_array_equal(cells(restored, make(dict(reversed(COLUMNS.items())))), expected)
@@ -50,10 +50,10 @@ def test_families_by_name_position_and_tuple():
     X = pd.DataFrame(np.ones((2, 7)), columns=list("abcdefg"))
     families = {("b", "a"): "multinomial", "c": "multinomial", 3: "multinomial", (4, 5): "poisson"}
     assert learn(X, families).groups == [
-        ("gaussian", [6]),
-        ("poisson", [4, 5]),
         ("multinomial", [1, 0]),
         ("multinomial", [2, 3]),
+        ("poisson", [4, 5]),
+        ("gaussian", [6]),
     ]
 
 
