@@ -12,6 +12,7 @@ from ._whitening import Whitening
 Density = Callable[[Floats], Floats]
 
 AXES_AT_ONCE = 256
+HUGE_GAIN = 1e4  # Nats.
 
 
 def rounding_error(values: Floats) -> float:
@@ -51,7 +52,25 @@ def find_scales(density: Density, point: Floats, value: float) -> Floats:
     return steps
 
 
-def numerical_gradient(density: Density, draws: Floats, values: Floats, frame: Whitening) -> Floats:
+def approach(density: Density, point: Floats, value: float) -> tuple[Floats, Floats]:
+    """Leap along one axis at a time while that gains hugely. Returns the point and its scales.
+
+    From a start many orders of magnitude out, the values are too large for differences.
+    """
+    dim = len(point)
+    lengths = np.outer([1.0, -1.0], 2.0 ** np.arange(-1, 15)).reshape(-1, 1, 1)
+    scales = find_scales(density, point, value)
+    for _ in range(50 if dim <= AXES_AT_ONCE and value < -HUGE_GAIN else 0):
+        trials = point + (lengths * np.diag(scales)).reshape(-1, dim)
+        values = np.nan_to_num(density(trials), nan=-np.inf, posinf=-np.inf)
+        if values.max() < value + max(HUGE_GAIN, abs(value) / 10):
+            break
+        point, value = trials[values.argmax()], values.max()
+        scales = find_scales(density, point, value)
+    return point, scales
+
+
+def numerical_slopes(density: Density, draws: Floats, values: Floats, frame: Whitening) -> Floats:
     """Central differences along the whitened axes, where one step suits every direction."""
     dim = draws.shape[1]
     axes = frame.steps(np.eye(dim))
@@ -62,9 +81,7 @@ def numerical_gradient(density: Density, draws: Floats, values: Floats, frame: W
     for j, axis in enumerate(step * axes):
         up, down = density(np.vstack([draws + axis, draws - axis])).reshape(2, -1)
         slopes[:, j] = (up - down) / (2 * step)
-    if not frame.dense:
-        return slopes / frame.root
-    return np.linalg.solve(axes / frame.sd, slopes.T).T / frame.sd
+    return slopes
 
 
 def check_gradient(

@@ -18,7 +18,7 @@ ANCHOR_CELLS = 1 << 19  # Anchors times groups, until the anchors would be too f
 def summarise_effects(
     likelihood: GroupedLikelihood, draws: Floats, weights: Floats, rng: np.random.Generator
 ) -> tuple[dict[str, Floats], Floats, Floats]:
-    """What `draw_effects` needs, and the effects' means and sds. `draws` are on their own scales."""
+    """What `draw_effects` needs, and the effects' means and sds, from constrained draws."""
     n_groups, dim = len(likelihood.group_sums), draws.shape[1]
     n_anchors = max(min(ANCHOR_CELLS // n_groups, 4096), 256, 4 * dim)
     order = np.argsort(draws[:, -1])  # Spreads the anchors evenly over the groups' sd.

@@ -180,8 +180,8 @@ def log_evidence(model: Target, q: Guide, n_draws: int = 4000, seed: Seed = None
     ratios = np.exp(log_weights - value)
     if np.mean(ratios**2) > 2 and (k_hat := smooth(log_weights)[1]) > MAX_K_HAT:
         warnings.warn(
-            f"q does not cover the posterior (k-hat is {k_hat:.2f}), so the log-evidence may be too "
-            "low by more than its standard error. Use the q of a full-rank fit",
+            f"q does not cover the posterior (k-hat is {k_hat:.2f}), so the log-evidence may be "
+            "too low by more than its standard error. Use the q of a full-rank fit",
             UnreliableWarning,
             stacklevel=2,
         )

@@ -124,7 +124,7 @@ class Response(NamedTuple):
 
 
 def working_response(block: Block, family: Family, rate: float) -> tuple[Floats, Floats]:
-    """y on the link's scale, less the offset, and weights: a least-squares stand-in for the model."""
+    """y on the link's scale, less the offset, and its weights: a least-squares stand-in."""
     y = block.y
     weights = np.ones(len(y)) if block.kernel_weight is None else block.kernel_weight
     if family == GAUSSIAN:

@@ -140,7 +140,7 @@ def _best_mode(
     tuned, best = found[0]
     for _ in range(4):
         if not best.converged:
-            break
+            return tuned, best, []
         for other in model._other_starts(best.frame, rng):
             found.append(_climb(model, other, noise, maximise))
         distinct = [pair for pair in found if _separation(best, pair[1]) > 2]

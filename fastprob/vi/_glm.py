@@ -152,16 +152,10 @@ class GLM(Target):
     def _values(self, draws: Floats) -> Floats:
         return self._likelihood.evaluate(draws, False)[0] + self._prior.log_density(draws)[0]
 
-    def _gradients(self, draws: Floats, frame: Whitening) -> tuple[Floats, Floats]:
+    def _gradients(self, draws: Floats, frame: Whitening | None = None) -> tuple[Floats, Floats]:
         values, gradients = self._likelihood.evaluate(draws, True)
         prior_values, prior_gradients = self._prior.log_density(draws)
         return values + prior_values, gradients + prior_gradients
-
-    def log_density_gradient(self, draws: ArrayLike) -> Floats:
-        """The gradient (n, dim) of `log_density`."""
-        unused = Whitening.diagonal(np.zeros(self.dim), np.ones(self.dim))
-        with np.errstate(all="ignore"):
-            return self._gradients(self._draws(draws), unused)[1]
 
     def _prior_parts(self, draws: Floats, q: Guide) -> tuple[Floats, float]:
         return self._prior.log_density(draws)[0], self._prior.divergence_from(q)

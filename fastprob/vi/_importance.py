@@ -17,10 +17,12 @@ from ._whitening import Whitening
 
 MAX_ROUNDS = 6
 WANTED_ERROR = 0.012  # Monte Carlo error of any mean or sd, in sds, at which to stop.
+MAX_CHANGE = 0.06
 MAX_ERROR = 0.04
 MIN_EFFECTIVE_SIZE = 200
 MAX_SHIFT = 1.0  # Of a mean from q's, in sds.
 MAX_STRETCH = 2.0  # Of an sd over q's.
+ALLOWANCE = 2.0  # On those two, where the weights are beyond doubt.
 MAX_FAR_SHARE = 0.2  # Of a variance, from beyond 10 sds.
 
 
@@ -48,6 +50,7 @@ class Weighted(NamedTuple):
     shift: Floats  # The correction to q, on the unconstrained scale.
     stretch: Floats
     far_share: Floats
+    change: float = math.inf  # In the moments since the round before, in sds.
 
     @property
     def effective_size(self) -> float:
@@ -60,16 +63,19 @@ class Weighted(NamedTuple):
             j = int(np.argmax(values))
             return repr(names[j]), float(values[j])
 
+        # A large correction stands only if two rounds agree on it, and the weights are even.
+        even = self.k_hat < 0.5 and self.effective_size > len(self.weights) / 5
+        allowance = ALLOWANCE if even and self.change <= MAX_CHANGE else 1.0
         found = []
         if not self.k_hat <= MAX_K_HAT:
             found.append(f"k-hat is {self.k_hat:.2f}, above {MAX_K_HAT}")
         if not self.effective_size >= MIN_EFFECTIVE_SIZE:
             found.append(f"the effective sample size is only {self.effective_size:.0f}")
         name, value = worst(np.maximum(self.stretch, 1 / self.stretch))
-        if not value <= MAX_STRETCH:
+        if not value <= allowance * MAX_STRETCH:
             found.append(f"the weights changed the sd of {name} by a factor of {value:.3g}")
         name, value = worst(self.shift)
-        if not value <= MAX_SHIFT:
+        if not value <= allowance * MAX_SHIFT:
             found.append(f"the weights moved the mean of {name} by {value:.3g} sds")
         name, value = worst(self.moments.error)
         if not value <= MAX_ERROR:
@@ -97,14 +103,15 @@ def correct(
     change = max(np.abs(result.stretch - 1).max(), result.shift.max())
     for _ in range(MAX_ROUNDS - 1 if adapt else 0):
         error = result.moments.error.max()
-        if error <= WANTED_ERROR and change <= 0.06 and result.k_hat <= MAX_K_HAT:
+        if error <= WANTED_ERROR and change <= MAX_CHANGE and result.k_hat <= MAX_K_HAT:
             break
-        if result.stretch.max() > 2 * MAX_STRETCH and result.effective_size > MIN_EFFECTIVE_SIZE:
+        if result.stretch.max() > 1.5 * ALLOWANCE * MAX_STRETCH and error < 0.2:
             break
         n_draws = _whole_batches(min(2 * n_draws, most))
         previous, proposal = result, adapted_proposal(result.x, result.weights)
         result = _weigh(model, frame, *draw(proposal, n_draws, rng))
         change = result.moments.distance(previous.moments)
+        result = result._replace(change=change)
     return result, elbo
 
 

@@ -19,7 +19,7 @@ MAX_BATCH = 256
 
 @dataclass(frozen=True)
 class Likelihood:
-    """Draws hold the intercept if any, the coefficients, and the log of the family's scale if any."""
+    """Draws hold any intercept, the coefficients, and the log of any scale of the family's."""
 
     rows: Rows
     family: Family

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from .._frames import listing
 from ._bounds import Bounds
 from ._checks import Floats, as_floats, finite, require, whole_number
-from ._differences import check_gradient, find_scales, numerical_gradient
+from ._differences import approach, check_gradient, find_scales, numerical_slopes
 from ._distributions import Guide, kl_divergence
 from ._scouts import scout
 from ._target import Target
@@ -165,20 +165,30 @@ class Model(Target):
     def _values(self, draws: Floats) -> Floats:
         return self._call("log_joint", draws) + self._bounds.log_jacobian(draws)
 
-    def _gradients(self, draws: Floats, frame: Whitening) -> tuple[Floats, Floats]:
-        values = self._values(draws)
+    def _gradients(self, draws: Floats, frame: Whitening | None = None) -> tuple[Floats, Floats]:
+        if frame is None:
+            scales = find_scales(self._values, draws[0], self._values(draws[:1])[0])
+            frame = Whitening.diagonal(draws[0], scales)
         if self.gradient is None:
-            if self.dim > MAX_WITHOUT_GRADIENT:
-                raise ValueError(
-                    f"a Model of over {MAX_WITHOUT_GRADIENT} dimensions needs gradient=, and this "
-                    f"one has {self.dim}"
-                )
-            return values, numerical_gradient(self._values, draws, values, frame)
+            values, slopes = self._slopes(draws, frame)
+            return values, np.linalg.solve(frame.steps(np.eye(self.dim)), slopes.T).T
+        values = self._values(draws)
         gradients = self._bounds.chain(draws, self._call("gradient", draws))
         if not self._gradient_is_checked:
             check_gradient(self._values, draws, values, gradients, frame, self.names)
             self._gradient_is_checked = True
         return values, gradients
+
+    def _slopes(self, draws: Floats, frame: Whitening) -> tuple[Floats, Floats]:
+        if self.gradient is not None:
+            return super()._slopes(draws, frame)
+        if self.dim > MAX_WITHOUT_GRADIENT:
+            raise ValueError(
+                f"a Model of over {MAX_WITHOUT_GRADIENT} dimensions needs gradient=, and this one "
+                f"has {self.dim}"
+            )
+        values = self._values(draws)
+        return values, numerical_slopes(self._values, draws, values, frame)
 
     def _prior_parts(self, draws: Floats, q: Guide) -> tuple[Floats, float] | None:
         if self.prior is None:
@@ -196,8 +206,8 @@ class Model(Target):
                 "is not finite nearby. Give init=, or declare positive= or bounds="
             )
         first = np.argmax(usable)
-        scales = find_scales(self._values, points[first], values[first])
-        return Whitening.diagonal(points[first], 0.3 * scales)
+        point, scales = approach(self._values, points[first], values[first])
+        return Whitening.diagonal(point, 0.3 * scales)
 
     def _other_starts(self, found: Whitening, rng: np.random.Generator) -> list[Whitening]:
         return scout(self, found, self._init, rng)

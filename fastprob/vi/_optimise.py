@@ -34,8 +34,7 @@ class _Point(NamedTuple):
 
 
 def _visit(model: Target, frame: Whitening, noise: Floats) -> _Point:
-    values, gradients = model._gradients(frame.place(noise), frame)
-    slopes = frame.pull(gradients)
+    values, slopes = model._slopes(frame.place(noise), frame)
     objective = float(values.mean()) + frame.log_determinant
     usable = math.isfinite(objective) and np.abs(slopes).max() < 1e150 and frame.sd.max() < 1e150
     return _Point(frame, objective if usable else -math.inf, slopes)

@@ -50,8 +50,7 @@ def _climb(model: Target, frame: Whitening, x: Floats) -> tuple[Floats, Floats]:
     """Gradient ascent with Barzilai-Borwein steps. Scouts that come home or fail get -inf."""
 
     def survey(points: Floats) -> tuple[Floats, Floats]:
-        values, gradients = model._gradients(frame.place(points), frame)
-        slopes = frame.pull(gradients)
+        values, slopes = model._slopes(frame.place(points), frame)
         usable = np.isfinite(values) & np.isfinite(np.sum(slopes**2, axis=1))
         return np.where(usable, values, -np.inf), np.where(usable[:, None], slopes, 0.0)
 

@@ -34,9 +34,8 @@ class Target(ABC):
 
     def log_density_gradient(self, draws: ArrayLike) -> Floats:
         """The gradient (n, dim) of `log_density`."""
-        points = self._draws(draws)
         with np.errstate(all="ignore"):
-            return self._gradients(points, self._start())[1]
+            return self._gradients(self._draws(draws))[1]
 
     def _draws(self, draws: ArrayLike) -> Floats:
         points = finite(draws, "draws")
@@ -49,8 +48,13 @@ class Target(ABC):
         """The log-density. It may be NaN or infinite far from the posterior."""
 
     @abstractmethod
-    def _gradients(self, draws: Floats, frame: Whitening) -> tuple[Floats, Floats]:
-        """The log-density and its gradient. `frame` gives the size of finite differences."""
+    def _gradients(self, draws: Floats, frame: Whitening | None = None) -> tuple[Floats, Floats]:
+        """The log-density and its gradient. `frame` is a hint at the draws' scale."""
+
+    def _slopes(self, draws: Floats, frame: Whitening) -> tuple[Floats, Floats]:
+        """The log-density, and its gradient in whitened coordinates."""
+        values, gradients = self._gradients(draws, frame)
+        return values, frame.pull(gradients)
 
     @abstractmethod
     def _prior_parts(self, draws: Floats, q: Guide) -> tuple[Floats, float] | None:
