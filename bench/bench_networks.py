@@ -1,7 +1,7 @@
 """Exact queries on four networks of the bnlearn repository, with a quarter of the nodes observed.
 
 pyAgrum keeps one engine and updates its evidence, which is its fastest way through many queries.
-In the "first" jobs neither side has a plan or a junction tree to start from.
+In the "first" jobs fastprob has no cached plan and, for all marginals, pyAgrum has a new engine.
 """
 
 from functools import cache

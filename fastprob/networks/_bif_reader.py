@@ -29,6 +29,8 @@ _PROPERTY = re.compile(r'[^;"]*(?:"[^"]*"[^;"]*)*;')
 _ESCAPE = re.compile(r'\\(["\\])|\\u([0-9a-f]{4})')
 _UNDECODED = re.compile("[\udc80-\udcff]")
 _NUMBER = re.compile(r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?")
+_PLAIN_NUMBERS = re.compile(r"([-+.0-9eE,\s]*);")
+_PLAIN_WORDS = re.compile(r"([\w\s,|.-]*)([){}])")
 _TYPES_PROPERTY = re.compile(r'\s*python_types\s*=\s*"([a-z ]*)"\s*;')
 _PUNCTUATION = frozenset("{}()[];,|")
 
@@ -129,6 +131,11 @@ class _Scanner:
 
     def words(self, closer: str) -> list[list[str]]:
         """The names up to `closer`, in groups as commas and bars part them."""
+        plain = _PLAIN_WORDS.match(self.text, self.at)
+        if plain and plain[2] == closer:
+            self.token = plain[0]
+            self.advance()
+            return list(filter(None, map(str.split, plain[1].replace("|", ",").split(","))))
         groups: list[list[str]] = [[]]
         while self.token != closer:
             if self.token in (",", "|"):
@@ -148,6 +155,15 @@ class _Scanner:
         return [group for group in groups if group]
 
     def numbers(self) -> list[float]:
+        if plain := _PLAIN_NUMBERS.match(self.text, self.at):  # No comments: take them at once.
+            try:
+                numbers = list(map(float, plain[1].replace(",", " ").split()))
+            except ValueError:
+                pass  # The loop below names the culprit.
+            else:
+                self.token = plain[0]
+                self.advance()
+                return numbers
         numbers = []
         while self.token != ";":
             if _NUMBER.fullmatch(self.token):

@@ -33,7 +33,7 @@ def _meaning(value: Any) -> tuple[str, Any]:
     text = tidy(str(value))
     if text.lower() in ("true", "false"):
         return "truth", text.lower() == "true"
-    for parse in int, float:
+    for parse in () if "_" in text else (int, float):  # Python alone would read 1_5 as 15.
         try:
             return "number", parse(text)
         except ValueError:

@@ -86,9 +86,11 @@ def test_states_as_pandas_reads_them_back(states, gap, options):
     assert_allclose(answer[:2, 0], [27 / 41, 3 / 59])
 
 
-def test_a_number_that_could_be_two_states():
+def test_a_number_that_is_not_clearly_one_state():
     with pytest.raises(ValueError, match="1 is not a state of 'B'"):
         with_states(["1", "01"]).query_batch("A", {"B": [1]})
+    with pytest.raises(ValueError, match="15 is not a state of 'B'"):
+        with_states(["1_5", "2_5"]).query_batch("A", {"B": [15]})
 
 
 def test_a_state_that_pandas_reads_as_missing():

@@ -76,6 +76,7 @@ def test_rounded_rows_are_renormalised(read):
         ("0.2, 0.8", "-0.2, 1.2", "line 14, variable 'B'.*negative"),
         ("0.2, 0.8", "0.7, 0.8", "line 14, variable 'B'.*sum to 1.5"),
         ("0.2, 0.8", "nan, 0.8", "line 14, variable 'B'.*found 'nan'"),
+        ("0.2, 0.8", "0.2.1, 0.8", "line 14, variable 'B'.*found '0.2.1'"),
         ("0.2, 0.8", "1e999, 0.8", "line 14, variable 'B'.*finite"),
         ("0.2, 0.8", "0,2, 0,8", "line 14, variable 'B': expected 2 probabilities, but found 4"),
         ("(a1)", "(a2)", "line 14, variable 'B': 'a2' is not a state of 'A'.*'a0', 'a1'"),
