@@ -13,7 +13,12 @@ __version__ = "0.1.0"
 _EXPORTS = {
     "_config": ["show_config"],
     "_threads": ["threads"],
-    "mixture": ["MultinomialMixture", "PoissonMixture"],
+    "mixture": [
+        "BayesianGaussianMixture",
+        "GaussianMixture",
+        "MultinomialMixture",
+        "PoissonMixture",
+    ],
     "special": ["log_softmax", "logsumexp", "softmax"],
     "trials": ["em", "log_likelihood", "responsibilities"],
 }

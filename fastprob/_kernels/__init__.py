@@ -13,7 +13,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from . import anderson, diagonal, linear, lookup, special, sweep  # noqa: F401
+    from . import anderson, diagonal, linear, lookup, quadratic, special, sweep  # noqa: F401
 
 try:
     from .cpu_baseline import supported_levels

@@ -1,0 +1,192 @@
+"""Normal columns under a Normal-Wishart prior, by variational Bayes (Bishop, 2006, section 10.2).
+
+The parameters are the posterior's: "means", "mean_precision", "degrees_of_freedom", and
+"precisions_cholesky", the factors of the expected precisions. With nu degrees of freedom and a
+covariance C, in the prior or the posterior, each form's precision is distributed as:
+
+    full        Wishart(nu, inv(C)) for each of the K components
+    tied        Wishart(K nu, inv(K C)), once
+    diag        Gamma(nu / 2, C[j] / 2) for each component and each of the D columns
+    spherical   Gamma(D nu / 2, D C / 2) for each component
+
+These are the conjugate models whose updates are scikit-learn's.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import digamma, gammaln
+
+from .. import _kernels
+from .._conjugate.normal_wishart import NormalWishart, update_mean
+from .._engine.model import Model, Parameters
+from .._engine.rows import Data, Rows, dense_cells
+from .._engine.sweep import Statistics
+from .gaussian import FACTORS, RESOLUTION, Gaussian, Scales
+from .gaussian_forms import FORMS, Form, Full, Tied
+from .variational_weights import pack_counts, unpack_counts
+from .weights import Weights
+
+STEPS_WITH_GAPS = 20
+
+
+class GaussianPrior(NamedTuple):
+    mean: np.ndarray
+    mean_precision: float
+    degrees_of_freedom: float
+    covariance: np.ndarray  # the inverse scale, shaped as one component's covariance
+
+
+def default_prior(
+    form: Form, scales: Scales, data: Data, sample: Rows, block: int
+) -> GaussianPrior:
+    """scikit-learn's prior, from the mean and covariance of one block. It takes one pass.
+
+    Missing cells are completed by a normal fitted to `sample`. A singular covariance, which is no
+    prior, gains the floors of reg_covar="auto".
+    """
+    n_columns = len(scales.means)
+    family = Gaussian(FORMS["full" if isinstance(form, Full) else "diag"], scales)
+    model = Model(Weights(), (family,))
+    point = [{"weights": np.ones(1)}, family.blank(1, None)]
+    gather = partial(_gather_block, model, block)
+    if np.isnan(dense_cells(sample.blocks[block])).any():
+        for _ in range(STEPS_WITH_GAPS):
+            point = model.maximise(gather(point, sample), point)
+    statistics = data.reduce(partial(gather, point))
+    shifts, scatter, counts = family.form.moments(statistics.sums[0], statistics.counts)
+    # Weights count rows, unless they are too small to.
+    covariance = (scatter / np.where(counts >= 2, counts - 1, np.where(counts, counts, 1)))[0]
+    if isinstance(form, Full):
+        factor = form.factorise(covariance)
+        if factor is None or (factor.diagonal() ** 2 * covariance.diagonal()).max() > 1e11:
+            ridge = np.maximum(n_columns * scales.floors, 10 * RESOLUTION * covariance.diagonal())
+            covariance = covariance + np.diag(ridge)
+    else:
+        covariance = form.diagonal(covariance)
+        covariance = np.where(covariance > 0, covariance, form.diagonal(n_columns * scales.floors))
+    return GaussianPrior(point[1]["means"][0] + shifts[0], 1.0, n_columns, covariance[()])
+
+
+def _gather_block(model: Model, block: int, point: list[Parameters], rows: Rows) -> Statistics:
+    names = rows.column_names and (rows.column_names[block],)
+    alone = replace(rows, blocks=(rows.blocks[block],), labels=None, column_names=names)
+    return model.gather(_kernels.sweep.EXPECTED, point, alone)
+
+
+@dataclass(frozen=True, eq=False)
+class VariationalGaussian(Gaussian):
+    """With `as_wishart`, expected logs and the penalty are scikit-learn's.
+
+    It takes every precision for a whole Wishart matrix, whose posterior alone has the form.
+    """
+
+    prior: GaussianPrior = field(kw_only=True)
+    as_wishart: bool = field(default=False, kw_only=True)
+
+    def wishart(self, n_components: int) -> tuple[int, int]:
+        """The size of each Wishart matrix, and the multiple of nu that is its degrees of freedom."""
+        n_columns = len(self.prior.mean)
+        if self.as_wishart:
+            return n_columns, 1
+        size = n_columns if isinstance(self.form, Full) else 1
+        return size, self.form.n_pooled(n_components, n_columns)
+
+    def offsets(self, parameters: Parameters) -> np.ndarray:
+        # E[log det precision] - log det E[precision], and the mean's uncertainty.
+        n_components, n_columns = parameters["means"].shape
+        size, multiple = self.wishart(n_components)
+        degrees = multiple * parameters["degrees_of_freedom"]
+        shortfall = digamma(half_degrees(degrees, size)).sum(axis=-1) / size - np.log(degrees / 2)
+        return n_columns / 2 * (shortfall - 1 / parameters["mean_precision"])
+
+    def maximise(
+        self, sums: np.ndarray, counts: np.ndarray, current: Parameters, fixed: frozenset[str]
+    ) -> Parameters:
+        prior, form, means = self.prior, self.form, current["means"]
+        sums = form.completed(sums, counts, current[FACTORS])
+        shifts, scatter, divisors = form.moments(sums, counts, "means" not in fixed)
+        if "means" in fixed:
+            disagreement = np.sqrt(prior.mean_precision) * (means - prior.mean)
+        else:
+            means, _, disagreement = update_mean(
+                NormalWishart(*map(np.asarray, prior)), counts, means + shifts
+            )
+        parameters = self.with_counts({"means": means, FACTORS: current[FACTORS]}, counts)
+        if FACTORS not in fixed:
+            n_pooled = form.n_pooled(*means.shape)
+            scatter = (scatter + divisors * self.ridge + form.outer(disagreement)) / n_pooled
+            degrees = prior.degrees_of_freedom + divisors / n_pooled
+            parameters[FACTORS] = self.factorise((prior.covariance + scatter) / degrees)
+        return parameters
+
+    def with_counts(self, parameters: Parameters, counts: np.ndarray) -> Parameters:
+        shared = np.asarray(counts.mean()) if isinstance(self.form, Tied) else counts
+        return {
+            **parameters,
+            "mean_precision": self.prior.mean_precision + counts,
+            "degrees_of_freedom": np.asarray(self.prior.degrees_of_freedom + shared),
+        }
+
+    def log_determinants(self, parameters: Parameters) -> np.ndarray:
+        """Of each component's inverse scale, as a whole matrix."""
+        n_components, n_columns = parameters["means"].shape
+        of_factors = np.log(self.form.pivots(parameters[FACTORS], n_columns)).sum(axis=1)
+        of_degrees = n_columns * np.log(parameters["degrees_of_freedom"])
+        return of_degrees - 2 * of_factors + np.zeros(n_components)
+
+    @cached_property
+    def _prior_log_determinant(self) -> float:
+        factor = self.form.factorise(self.prior.covariance[None], RESOLUTION)
+        assert factor is not None
+        return -2 * np.log(self.form.pivots(factor, len(self.prior.mean))).sum()
+
+    def penalty(self, parameters: Parameters) -> float:
+        prior, form, means = self.prior, self.form, parameters["means"]
+        n_components, n_columns = means.shape
+        size, multiple = self.wishart(n_components)
+        degrees, prior_degrees = parameters["degrees_of_freedom"], prior.degrees_of_freedom
+        halves = half_degrees(multiple * degrees, size)
+        prior_halves = half_degrees(np.asarray(multiple * prior_degrees), size)
+        gammas = gammaln(prior_halves) - gammaln(halves) + (halves - prior_halves) * digamma(halves)
+        ratio = prior.mean_precision / parameters["mean_precision"]
+        by_component = (
+            gammas.sum(axis=-1) * (n_columns / (size * multiple))
+            + prior_degrees / 2 * (self.log_determinants(parameters) - self._prior_log_determinant)
+            + n_columns / 2 * (ratio - 1 - np.log(ratio) - degrees)
+        )
+        scatter = form.n_pooled(n_components, n_columns) * prior.covariance
+        scatter = scatter + prior.mean_precision * form.outer(means - prior.mean)
+        return -float(by_component.sum()) - form.trace(parameters[FACTORS], scatter)[0] / 2
+
+    def _counts(self, parameters: Parameters) -> np.ndarray:
+        return parameters["mean_precision"] - self.prior.mean_precision
+
+    def pack(self, parameters: Parameters) -> np.ndarray:
+        return np.concatenate((pack_counts(self._counts(parameters)), super().pack(parameters)))
+
+    def unpack(self, vector: np.ndarray, like: Parameters) -> Parameters:
+        n_components = len(like["means"])
+        counts = unpack_counts(vector[:n_components], self._counts(like))
+        return self.with_counts(super().unpack(vector[n_components:], like), counts)
+
+    @property
+    def _least_variances(self) -> np.ndarray:
+        return np.zeros_like(self.floors)
+
+    def about(self, means: np.ndarray, variances: np.ndarray | None = None) -> Parameters:
+        # As sure as after a few rows for each column, so as to compete with fitted components.
+        counts = np.full(len(means), 5.0 * means.shape[1])
+        return self.with_counts(super().about(means, variances), counts)
+
+    def is_degenerate(self, parameters: Parameters) -> bool:
+        return False  # The prior keeps the bound finite.
+
+
+def half_degrees(degrees: np.ndarray, size: int) -> np.ndarray:
+    """The arguments of the gamma functions in a Wishart's normaliser."""
+    return (degrees[..., None] - np.arange(size)) / 2

@@ -1,0 +1,32 @@
+"""Gaussians with full or tied covariances: their term, their factors, and the seeds of k-means.
+
+A *factor* is the upper-triangular U with U U' = precision, so that U'(x - mean) is standard normal.
+"""
+
+cimport cython
+cimport numpy as cnp
+from cpython.exc cimport PyErr_CheckSignals
+from libc.math cimport INFINITY, exp, fabs, log, sqrt
+from libc.stdint cimport int32_t, uint32_t
+from libc.string cimport memcmp, memcpy, memset
+from libcpp.algorithm cimport nth_element
+from libcpp.atomic cimport atomic
+
+from arrays cimport read_doubles, write_doubles
+from simd cimport (
+    LANES, absolute, all_lanes, any_lane, fma, fnma, keep, load, mask, max_lane, maximum, minimum,
+    splat, square_root, store, sum_lanes, vec, vector_log,
+)
+from sweep cimport STEP, TILE, Dense, Source, Term, Tile, aligned_doubles, round_up, transpose
+
+cnp.import_array()
+
+cdef double CELL_LIMIT = 1e150      # beyond it, squares overflow
+cdef double HALF_LOG_2PI = 0.9189385332046727
+
+include "quadratic/factors.pxi"
+include "quadratic/whiten.pxi"
+include "quadratic/scatter.pxi"
+include "quadratic/gaps.pxi"
+include "quadratic/term.pxi"
+include "quadratic/seeds.pxi"

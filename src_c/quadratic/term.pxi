@@ -1,0 +1,402 @@
+# The term for Gaussians with full or tied covariances.
+
+# A row is left out of a component's sums if its share is this small beside the largest so far.
+cdef double NEGLIGIBLE = 1e-16
+# Tied components can share one whitening and one scatter, about a common centre. That costs
+# (distance in standard deviations)^2 roundings, so it is done only up to this squared distance.
+cdef double SHARING_LIMIT = 1e5
+
+
+cdef struct Work:
+    # The start of a thread's scratch, with pointers into the rest.
+    double* lines
+    double* rows        # the tile by rows; while scoring, its whitened lines
+    double* centred
+    Gaps gaps
+
+
+cdef struct Totals:
+    double* largest_shares
+    double* sums
+    double* scatters
+    # From the tiles whose scatter was taken about the common centre.
+    double* shared_counts
+    double* shared_sums
+
+
+cdef inline void place_tile(Tile* tile, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
+    tile.first_row, tile.n_rows = first, min(<Py_ssize_t>TILE, stop - first)
+    tile.n_padded = round_up(tile.n_rows, 2 * LANES)
+
+
+@cython.final
+cdef class QuadraticTerm(Term):
+    """Scores rows by normal log densities, with every constant. NaN cells are summed out.
+
+    `means` is (components, columns). `factors` is a stack with one for each component, or one for
+    all. The statistics are lines of `columns` numbers: each component's sum of x - mean, and then
+    each factor's sum of (x - mean)(x - mean)'. A `silent` term gathers them but scores nothing.
+    """
+
+    cdef Py_ssize_t n_columns, n_factors, n_packed, width, row_step, scatter_step
+    cdef bint silent, shares_work
+    cdef cnp.ndarray factors, storage, lane_storage
+    cdef double* means          # `width` apart, and then the common centre
+    cdef double* whitened_means
+    cdef double* peaks          # each factor's log density at the mean
+    cdef double* bands
+    cdef atomic[int] has_lanes
+
+    def __cinit__(
+        self, cnp.ndarray means not None, cnp.ndarray factors not None, bint silent=False
+    ):
+        self.n_factors, self.n_columns = count_matrices(factors), factors.shape[1]
+        if (
+            means.ndim != 2 or means.shape[0] == 0 or means.shape[1] != self.n_columns
+            or self.n_factors not in (1, means.shape[0])
+        ):
+            raise ValueError("the means and the precisions disagree in shape")
+        cdef Py_ssize_t size = self.n_columns, width = round_up(size, max(LANES, HEIGHT)), k, j
+        cdef const double* factor = read_doubles(factors, 0)
+        cdef const double* given = read_doubles(means, 0)
+        self.n_components, self.factors, self.silent = means.shape[0], factors, silent
+        self.n_packed, self.width = size * (size + 1) // 2, width
+        self.row_step = width + 8 * (width % 32 == 0)       # to spread cache sets
+        self.scatter_step = width * width * (self.n_factors > 1)
+        self.storage = aligned_doubles(
+            (2 * self.n_components + 4) * width + self.n_factors * (1 + self.n_packed), True
+        )
+        self.means = write_doubles(self.storage, 0)
+        self.whitened_means = self.means + (self.n_components + 1) * width
+        self.peaks = self.whitened_means + (self.n_components + 3) * width
+        self.bands = self.peaks + self.n_factors
+        self.has_lanes.store(0)
+        for k in range(self.n_components):
+            memcpy(self.means + k * width, given + k * size, size * sizeof(double))
+        for k in range(self.n_factors):
+            lay_out_bands(factor + k * size * size, size, self.bands + k * self.n_packed)
+            for j in range(size):
+                self.peaks[k] += log(factor[(k * size + j) * size + j]) - HALF_LOG_2PI
+        if self.n_factors < self.n_components and size > FEW_COLUMNS and not silent:
+            self.shares_work = self.whiten_means(factor) <= SHARING_LIMIT
+
+    cdef double whiten_means(self, const double* factor) noexcept:
+        """Find the common centre, and return the furthest mean's squared distance from it."""
+        cdef Py_ssize_t size = self.n_columns, k, i, j
+        cdef double* centre = self.means + self.n_components * self.width
+        cdef double* whitened
+        cdef double deviation, furthest = 0
+        for k in range(self.n_components):
+            for j in range(size):
+                centre[j] += (self.means[k * self.width + j] - centre[j]) / (k + 1)
+        for k in range(self.n_components):
+            whitened = self.whitened_means + k * self.width
+            for i in range(size):
+                deviation = self.means[k * self.width + i] - centre[i]
+                furthest = max(furthest, (deviation * factor[i * size + i]) ** 2)
+                for j in range(i, size):
+                    whitened[j] += deviation * factor[i * size + j]
+            furthest = max(furthest, dot(whitened, whitened, size))
+        return furthest
+
+    cdef int lay_out_lanes(self) except -1:
+        """Tabulate means and precisions with components in the lanes, for missing cells.
+
+        The GIL is held throughout, so one thread does it.
+        """
+        if self.has_lanes.load():
+            return 0
+        cdef Py_ssize_t size = self.n_columns, n_lanes = round_up(self.n_components, LANES)
+        cdef Py_ssize_t n_precisions = round_up(self.n_factors, LANES), k, i, j, source
+        cdef const double* factor
+        cdef double* target
+        cdef double entry
+        self.lane_storage = aligned_doubles(size * (n_lanes + n_precisions * size), False)
+        for k in range(n_lanes):
+            target, source = self.lane_means(k - k % LANES), min(k, self.n_components - 1)
+            for j in range(size):
+                target[j * LANES + k % LANES] = self.means[source * self.width + j]
+        for k in range(n_precisions):
+            target = self.lane_precisions(k - k % LANES) + k % LANES
+            factor = read_doubles(self.factors, 0) + k * size * size
+            for i in range(size):
+                for j in range(i + 1):
+                    if k < self.n_factors:
+                        entry = dot(factor + i * size + i, factor + j * size + i, size - i)
+                    else:
+                        entry = target[(i * size + j) * LANES - 1]
+                    target[(i * size + j) * LANES] = target[(j * size + i) * LANES] = entry
+        self.has_lanes.store(1)
+        return 0
+
+    cdef inline double* lane_means(self, Py_ssize_t first) noexcept nogil:
+        return <double*>self.lane_storage.data + first * self.n_columns
+
+    cdef inline double* lane_precisions(self, Py_ssize_t first) noexcept nogil:
+        return self.lane_means(
+            round_up(self.n_components, LANES) + first * self.n_columns * (self.n_factors > 1)
+        )
+
+    cdef Py_ssize_t lay_out_work(self, Py_ssize_t n_rows, double* scratch) noexcept nogil:
+        """Return the doubles of scratch needed and, unless it is NULL, set its pointers."""
+        cdef Py_ssize_t size = self.n_columns, n_cells = min(n_rows, <Py_ssize_t>TILE) * size
+        cdef Py_ssize_t[9] sizes = [
+            sizeof(Work) // 8 + 1, self.width * STEP, self.row_step * STEP, CHUNK * self.row_step,
+            n_cells + 1, n_cells * LANES, size * LANES, size * size * LANES, size * size * LANES,
+        ]
+        cdef Py_ssize_t[9] ends
+        cdef Py_ssize_t part, total = 0
+        for part in range(9):
+            total += round_up(sizes[part], 8)
+            ends[part] = total
+        cdef Work* work = <Work*>scratch
+        if work != NULL:
+            work.lines, work.rows = scratch + ends[0], scratch + ends[1]
+            work.centred = scratch + ends[2]
+            work.gaps.columns = <int32_t*>(scratch + ends[3])
+            work.gaps.rows = work.gaps.columns + n_cells + 1
+            work.gaps.fills, work.gaps.deviations = scratch + ends[4], scratch + ends[5]
+            work.gaps.root, work.gaps.inverse_root = scratch + ends[6], scratch + ends[7]
+        return total
+
+    cdef Py_ssize_t prepare(self, Source source, bint scoring) except -1:
+        if source.is_sparse or source.n_columns != self.n_columns:
+            raise ValueError(f"the parameters are for {self.n_columns} dense columns")
+        return self.lay_out_work(source.n_rows, NULL)
+
+    cdef double cycles_per_row(self, Source source, bint scoring) noexcept:
+        cdef Py_ssize_t n_triangles = self.n_components
+        if self.shares_work or self.silent or not scoring:
+            n_triangles = 1
+        return 0.25 * (n_triangles * self.n_packed + (4 + self.n_components) * self.n_columns)
+
+    cdef Py_ssize_t n_statistics(self, bint hard) noexcept:
+        return (2 * self.n_components + 1 + self.n_factors * self.width) * self.width + (
+            2 * self.n_components
+        )
+
+    cdef Totals totals(self, double* statistics) noexcept nogil:
+        cdef Totals totals
+        totals.sums = statistics
+        totals.shared_sums = totals.sums + self.n_components * self.width
+        totals.scatters = totals.shared_sums + (self.n_components + 1) * self.width
+        totals.shared_counts = totals.scatters + self.n_factors * self.width * self.width
+        totals.largest_shares = totals.shared_counts + self.n_components
+        return totals
+
+    cdef object unpack(self, cnp.ndarray statistics, bint hard):
+        cdef Py_ssize_t size = self.n_columns, width = self.width, k, i, j
+        cdef Totals totals = self.totals(write_doubles(statistics, self.n_statistics(hard)))
+        cdef cnp.npy_intp[2] shape = [self.n_components + self.n_factors * size, size]
+        cdef cnp.ndarray result = cnp.PyArray_EMPTY(2, shape, cnp.NPY_FLOAT64, 0)
+        cdef double* sums = write_doubles(result, 0)
+        cdef double* scatters = sums + self.n_components * size
+        cdef const double* centre = self.means + self.n_components * width
+        cdef const double* mean
+        cdef const double* shared
+        cdef double offset, about_centre
+        for k in range(self.n_components):
+            for j in range(size):
+                sums[k * size + j] = totals.sums[k * width + j] + totals.shared_sums[k * width + j]
+        for k in range(self.n_factors):
+            for i in range(size):
+                for j in range(i + 1):
+                    scatters[(k * size + i) * size + j] = totals.scatters[
+                        (k * width + i) * width + j
+                    ]
+        # With e = mean - centre and f = sum(x - mean), the centre added f e' + e f' + count e e'.
+        for k in range(self.n_components if self.shares_work else 0):
+            mean, shared = self.means + k * width, totals.shared_sums + k * width
+            for i in range(size):
+                offset = mean[i] - centre[i]
+                about_centre = shared[i] + totals.shared_counts[k] * offset
+                for j in range(i + 1):
+                    scatters[i * size + j] -= (
+                        about_centre * (mean[j] - centre[j]) + offset * shared[j]
+                    )
+        for k in range(self.n_factors):
+            for i in range(size):
+                for j in range(i):
+                    scatters[(k * size + j) * size + i] = scatters[(k * size + i) * size + j]
+        return result
+
+    cdef bint load(self, Source source, const Tile* tile, double* scratch) noexcept nogil:
+        cdef Work* work = <Work*>scratch
+        self.lay_out_work(source.n_rows, scratch)
+        (<Dense>source).load_columns(tile, 0, self.n_columns, work.lines)
+        work.gaps.n_patterns = 0
+        if are_ordinary(work.lines, self.n_columns, tile.n_padded):
+            return True
+        if not self.has_lanes.load():
+            with gil:
+                self.lay_out_lanes()
+        return find_gaps(work.lines, self.n_columns, tile.n_rows, &work.gaps)
+
+    cdef bint score(self, Source source, Tile* tile, double* scratch) noexcept nogil:
+        if self.silent:
+            return True
+        if not self.load(source, tile, scratch):
+            return False
+        cdef Work* work = <Work*>scratch
+        cdef Py_ssize_t size = self.n_columns, k, factor
+        if self.shares_work and not work.gaps.n_patterns:
+            whiten(
+                work.lines, size, tile.n_padded, self.means + self.n_components * self.width,
+                self.bands, 0, NULL, work.rows,
+            )
+            score_whitened(work.rows, size, self.whitened_means, self.width, self.peaks[0], tile)
+            return True
+        for k in range(self.n_components):
+            if work.gaps.n_patterns:
+                if k % LANES == 0:
+                    self.complete(tile, work, k, tile.scores + k * STEP)
+                write_fills(&work.gaps, tile.n_rows, k % LANES, work.lines, 1, STEP)
+            factor = k * (self.n_factors > 1)
+            whiten(
+                work.lines, size, tile.n_padded, self.means + k * self.width,
+                self.bands + factor * self.n_packed, self.peaks[factor], tile.scores + k * STEP,
+                NULL,
+            )
+        return True
+
+    cdef void complete(
+        self, const Tile* tile, Work* work, Py_ssize_t first, double* scores
+    ) noexcept nogil:
+        """Find the fills under a vector of components. Add the gaps' volumes to any `scores`."""
+        cdef const double* precision = self.lane_precisions(first)
+        cdef Py_ssize_t pattern, row, lane, size = self.n_columns
+        cdef double[8] log_volumes
+        for pattern in range(work.gaps.n_patterns):
+            row = work.gaps.first_rows[pattern]
+            store(log_volumes, factorise_pattern(&work.gaps, row, precision, size))
+            while row >= 0:
+                expect_cells(&work.gaps, row, work.lines, self.lane_means(first), precision, size)
+                for lane in range(min(LANES, self.n_components - first) if scores != NULL else 0):
+                    scores[lane * STEP + row] += log_volumes[lane]
+                row = work.gaps.next_rows[row]
+
+    cdef void add_gaps(
+        self, const Tile* tile, Work* work, Py_ssize_t first, const double* largest_shares,
+        double* scatters,
+    ) noexcept nogil:
+        """Find the fills that a vector of components needs, and add their uncertainty."""
+        cdef const double* precision = self.lane_precisions(first)
+        cdef Py_ssize_t n_lanes = min(LANES, self.n_components - first)
+        cdef Py_ssize_t pattern, row, lane, size = self.n_columns
+        cdef Gaps* gaps = &work.gaps
+        cdef double[8] shares
+        cdef bint is_factorised, matters
+        cdef double share
+        memset(gaps.fills, 0, gaps.starts[tile.n_rows] * LANES * sizeof(double))
+        for pattern in range(gaps.n_patterns):
+            row, is_factorised = gaps.first_rows[pattern], False
+            store(shares, splat(0.0))
+            while row >= 0:
+                matters = False
+                for lane in range(n_lanes):
+                    share = tile.scores[(first + lane) * STEP + row]
+                    matters |= share > NEGLIGIBLE * largest_shares[first + lane]
+                    shares[lane] += share
+                if matters:
+                    if not is_factorised:
+                        factorise_pattern(gaps, row, precision, size)
+                        is_factorised = True
+                    expect_cells(gaps, row, work.lines, self.lane_means(first), precision, size)
+                row = gaps.next_rows[row]
+            if is_factorised:
+                add_conditional_covariance(
+                    gaps, gaps.first_rows[pattern], load(shares), n_lanes, scatters,
+                    self.scatter_step, self.width,
+                )
+
+    cdef void accumulate(
+        self, Source source, Tile* tile, double* scratch, double* statistics
+    ) noexcept nogil:
+        cdef Work* work = <Work*>scratch
+        cdef Totals totals = self.totals(statistics)
+        cdef Py_ssize_t size = self.n_columns, width = self.width, k, row
+        cdef bint has_gaps = work.gaps.n_patterns > 0, is_narrow = size <= FEW_COLUMNS
+        cdef bint is_shared = self.shares_work and not has_gaps
+        cdef double* sums = totals.shared_sums if is_shared else totals.sums
+        cdef double* scatter
+        cdef const double* shares
+        cdef double least, count
+        cdef vec largest
+        for k in range(self.n_components):
+            largest = splat(totals.largest_shares[k])
+            for row from 0 <= row < tile.n_padded by LANES:
+                largest = maximum(largest, load(tile.scores + k * STEP + row))
+            totals.largest_shares[k] = max_lane(largest)
+        if not is_narrow:
+            memset(work.lines + size * STEP, 0, (width - size) * STEP * sizeof(double))
+            transpose(work.lines, STEP, width, tile.n_padded, work.rows, self.row_step)
+        for k in range(self.n_components):
+            shares, least = tile.scores + k * STEP, NEGLIGIBLE * totals.largest_shares[k]
+            scatter = totals.scatters + k * self.scatter_step
+            if has_gaps and k % LANES == 0:
+                self.add_gaps(tile, work, k, totals.largest_shares, scatter)
+            if is_narrow:
+                if has_gaps:
+                    write_fills(&work.gaps, tile.n_rows, k % LANES, work.lines, 1, STEP)
+                sum_lines(
+                    work.lines, size, tile.n_padded, shares, least, self.means + k * width,
+                    sums + k * width, scatter, width,
+                )
+                continue
+            if has_gaps:
+                write_fills(&work.gaps, tile.n_rows, k % LANES, work.rows, self.row_step, 1)
+            count = sum_rows(
+                work.rows, size, tile.n_rows, self.row_step, shares, least, self.means + k * width,
+                work.centred, sums + k * width, <double*>NULL if is_shared else scatter, width,
+            )
+            totals.shared_counts[k] += count * is_shared
+        if is_shared:
+            k = self.n_components
+            sum_rows(
+                work.rows, size, tile.n_rows, self.row_step, tile.weights, 0,
+                self.means + k * width, work.centred, sums + k * width, totals.scatters, width,
+            )
+
+    cdef bint accumulate_assigned(
+        self, Source source, Tile* tile, double* scratch, double* statistics
+    ) noexcept nogil:
+        if not self.load(source, tile, scratch):
+            return False
+        # The scores are spent, so they can hold the assignments as shares.
+        cdef Py_ssize_t row
+        memset(tile.scores, 0, self.n_components * STEP * sizeof(double))
+        for row in range(tile.n_rows):
+            if tile.assignments[row] >= 0:
+                tile.scores[tile.assignments[row] * STEP + row] = tile.weights[row]
+            else:
+                tile.weights[row] = 0
+        self.accumulate(source, tile, scratch, statistics)
+        return True
+
+    def fill(self, cnp.ndarray cells not None, cnp.ndarray responsibilities not None):
+        """Replace each NaN in float64 `cells` by its expectation under the responsibilities."""
+        cdef Dense source = Dense(cells)
+        cdef cnp.ndarray storage = aligned_doubles(self.prepare(source, True), False)
+        cdef Py_ssize_t size = self.n_columns, n_components = self.n_components, k, cell, row
+        cdef double* target = write_doubles(cells, source.n_rows * size)
+        cdef const double* shares = read_doubles(responsibilities, source.n_rows * n_components)
+        cdef Work* work = <Work*>write_doubles(storage, 0)
+        cdef double* filled
+        cdef Py_ssize_t first
+        cdef Tile tile
+        for first from 0 <= first < source.n_rows by TILE:
+            PyErr_CheckSignals()
+            place_tile(&tile, first, source.n_rows)
+            if not self.load(source, &tile, <double*>work):
+                raise ValueError("a kernel was given cells that are too large")
+            with nogil:
+                for k in range(n_components if work.gaps.n_patterns else 0):
+                    if k % LANES == 0:
+                        self.complete(&tile, work, k, NULL)
+                    for cell in range(work.gaps.starts[tile.n_rows]):
+                        row = tile.first_row + work.gaps.rows[cell]
+                        filled = target + row * size + work.gaps.columns[cell]
+                        filled[0] = (filled[0] if k else 0) + (
+                            shares[row * n_components + k]
+                            * work.gaps.fills[cell * LANES + k % LANES]
+                        )

@@ -1,0 +1,146 @@
+"""One step of EM, scores and imputation against the reference, on every instruction set."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+import fastprob
+from fastprob import GaussianMixture, _kernels
+from fastprob._engine.model import Model
+from fastprob._engine.rows import Rows
+from fastprob._families.gaussian import Gaussian, Scales
+from fastprob._families.gaussian_forms import FORMS
+from fastprob._families.weights import Weights
+from fastprob.reference import gaussian as reference
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+every_form = pytest.mark.parametrize("form", FORMS)
+
+
+def problem(form, n_rows, n_columns, n_components, missing=0.0, spread=1.0, seed=0):
+    """Rows, and arguments for one step from a start near their clusters."""
+    rng = np.random.default_rng(seed)
+    means = spread * rng.normal(size=(n_components, n_columns))
+    X = means[np.arange(n_rows) % n_components] + rng.normal(size=(n_rows, n_columns))
+    X[rng.random(X.shape) < missing] = np.nan
+    shape = FORMS[form].shape(n_components, n_columns)
+    precisions = rng.uniform(0.5, 1.5, shape)
+    if form in ("full", "tied"):
+        roots = rng.normal(size=shape)
+        precisions = roots @ roots.swapaxes(-1, -2) / n_columns / 2 + np.eye(n_columns) / 2
+    return X, {
+        "n_components": n_components,
+        "covariance_type": form,
+        "weights_init": rng.dirichlet(np.full(n_components, 9)),
+        "means_init": means + 0.1,
+        "precisions_init": precisions,
+        "reg_covar": 0.01,
+        "tol": 0,
+        "max_iter": 1,
+    }
+
+
+def whole(model):
+    matrices = reference.as_matrices(model.covariances_, model.covariance_type, model.means_.shape)
+    return model.weights_, model.means_, matrices
+
+
+def check_step(X, settings, sample_weight=None):
+    form, means = settings["covariance_type"], settings["means_init"]
+    covariances = np.linalg.inv(
+        reference.as_matrices(settings["precisions_init"], form, means.shape)
+    )
+    expected = reference.gaussian_em_step(
+        X, settings["weights_init"], means, covariances, form, 0.01, sample_weight
+    )
+    model = GaussianMixture(**settings).fit(X, sample_weight=sample_weight)
+    for ours, theirs in zip(whole(model), expected, strict=True):
+        assert_allclose(ours, theirs, rtol=1e-9, atol=1e-9)
+    X = X[-20:]
+    log_likelihoods, shares, _, _ = reference.gaussian_e_step(X, *whole(model))
+    assert_allclose(model.score_samples(X), log_likelihoods, rtol=1e-9, atol=1e-9)
+    assert_allclose(model.predict_proba(X), shares, atol=1e-9)
+    assert_allclose(model.impute(X), reference.gaussian_impute(X, *whole(model)), atol=1e-8)
+
+
+@pytest.mark.parametrize("form", ["full", "tied"])
+@pytest.mark.parametrize("missing", [0, 0.3])
+def test_every_width_of_block(instruction_set, form, missing):
+    for n_columns in [*range(1, 10), 12, 13, 17, 32, 37]:
+        check_step(*problem(form, 23, n_columns, 2, missing, spread=0.3))
+
+
+@every_form
+@pytest.mark.parametrize(("n_columns", "n_components", "missing"), [(3, 9, 0.2), (7, 3, 0.002)])
+def test_several_tiles_with_weights(instruction_set, form, n_columns, n_components, missing):
+    X, settings = problem(form, 261, n_columns, n_components, missing, spread=2)
+    X[5] = np.nan
+    check_step(X, settings, np.random.default_rng(1).integers(0, 4, len(X)))
+
+
+@pytest.mark.parametrize("spread", [20, 1e6])
+def test_tied_clusters_far_apart(instruction_set, spread):
+    check_step(*problem("tied", 60, 6, 3, spread=spread))
+
+
+@every_form
+def test_layouts_and_types_agree(form):
+    X, settings = problem(form, 300, 18, 2)
+    X = np.round(3 * X)
+    expected = GaussianMixture(**settings).fit(X).covariances_
+    wide = np.repeat(X, 2, axis=1)
+    for variant in [np.asfortranarray(X), X.astype(np.int8), X.astype(">f8"), wide[:, ::2]]:
+        assert_array_equal(GaussianMixture(**settings).fit(variant).covariances_, expected)
+    single = GaussianMixture(**settings).fit(X.astype(np.float32))
+    assert_array_equal(single.covariances_, expected.astype(np.float32))
+
+
+@every_form
+def test_threads_change_no_bit(form):
+    X, _ = problem(form, 20_000, 6, 5, missing=0.01, spread=4)
+    fits = []
+    for n_threads in (1, 3):
+        with fastprob.threads(n_threads):
+            fits.append(GaussianMixture(5, covariance_type=form, random_state=0).fit(X))
+    assert_array_equal(fits[0].covariances_, fits[1].covariances_)
+
+
+@every_form
+@given(st.integers(1, 7), st.integers(1, 3), st.integers(0, 99))
+def test_recentred_sums_are_those_gathered_at_the_new_means(form, n_columns, n_components, seed):
+    X, settings = problem(form, 30, n_columns, n_components, seed=seed)
+    family = Gaussian(FORMS[form], Scales.survey(X))
+    old, new = family.about(settings["means_init"]), family.about(X[:n_components])
+    rows, model = Rows((X,), labels=np.arange(30) % n_components), Model(Weights(), (family,))
+    at_old, at_new = (
+        model.gather(_kernels.sweep.LABELLED, [{"weights": np.ones(n_components)}, at], rows)
+        for at in (old, new)
+    )
+    moved = family.recentre(at_old.sums[0], at_old.counts, old, new)
+    assert_allclose(moved, at_new.sums[0], atol=1e-10)
+
+
+@every_form
+@given(st.integers(1, 12), st.integers(0, 99))
+def test_factors_and_packing_round_trip(instruction_set, form, n_columns, seed):
+    X, settings = problem(form, 30, n_columns, 2, seed=seed)
+    family, covariances = Gaussian(FORMS[form], Scales.survey(X)), settings["precisions_init"]
+    parameters = {"means": X[:2], "precisions_cholesky": family.factorise(covariances)}
+    back = family.unpack(family.pack(parameters), parameters)
+    assert_allclose(back["means"], X[:2])
+    assert_allclose(family.form.covariances(back["precisions_cholesky"]), covariances, atol=1e-12)
+
+
+def test_seeds_reach_every_distant_cluster(instruction_set):
+    rng = np.random.default_rng(0)
+    centres = 1000.0 * np.arange(11)[:, None] * np.ones(5)
+    X = np.repeat(centres, [200, *[3] * 10], axis=0) + rng.normal(size=(230, 5))
+    X[::7, 2] = np.nan
+    weights = np.ones(230)
+    weights[-3:] = 0
+    seeding = _kernels.quadratic.Seeding(_kernels.sweep.Dense(X), weights, np.zeros(5))
+    seeds = seeding.choose(rng.random((10, 7)))
+    assert np.isfinite(seeds).all()
+    assert sorted(np.round(seeds[:, 0] / 1000)) == list(range(10))
