@@ -1,5 +1,8 @@
 # simd.pxd for single precision, under the same names: vectors of 4, 8 or 16 floats.
 
+from libc.stdint cimport uint32_t
+
+
 cdef extern from "simd32.h" namespace "simd32" nogil:
     const Py_ssize_t LANES
 
@@ -20,9 +23,15 @@ cdef extern from "simd32.h" namespace "simd32" nogil:
         mask operator==(vec)
 
     cdef cppclass bits:
+        bits operator+(bits)
+        bits operator-(bits)
+        bits operator&(bits)
+        bits operator|(bits)
         bits operator<<(int)
+        bits operator>>(int)
 
     vec splat "simd32::vec"(float)
+    bits splat_bits "simd32::bits"(uint32_t)
     vec load(const float*)
     void store(float*, vec)
     bits as_bits(vec)
@@ -37,7 +46,6 @@ cdef extern from "simd32.h" namespace "xsimd" nogil:
     vec fnma(vec, vec, vec)                     # c - a * b
     vec maximum "xsimd::max"(vec, vec)
     vec absolute "xsimd::abs"(vec)
-    vec vector_log "xsimd::log"(vec)
     vec select(mask, vec, vec)
     bint any_lane "xsimd::any"(mask)
     float sum_lanes "xsimd::reduce_add"(vec)

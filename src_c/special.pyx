@@ -1,11 +1,7 @@
 # Log-sum-exp, softmax and Bayes' rule in float64. special/evaluate.pxi explains the constants.
 
-cimport numpy as cnp
-from simd cimport (
-    LANES, absolute, any_lane, drop, fma, keep, load, mask, max_lane, maximum, select, splat,
-    store, sum_lanes, transpose_4x4, vec, vector_log,
-)
-from vector_math cimport exps_reduced, reduce_exponent
+from simd cimport *  # no-cython-lint
+from vector_math cimport exps_reduced, log_normal_range, reduce_exponent  # no-cython-lint
 
 ctypedef double real
 

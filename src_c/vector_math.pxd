@@ -1,6 +1,6 @@
 # Elementary functions on the ranges that probabilities need, shorter than xsimd's general ones.
 
-from simd cimport as_bits, drop, fma, fnma, from_bits, splat, vec
+from simd cimport as_bits, drop, fma, fnma, from_bits, splat, splat_bits, vec
 
 
 cdef inline void exps_reduced(vec* r, int count) noexcept nogil:
@@ -57,3 +57,23 @@ cdef inline vec exp_normal_range(vec x) noexcept nogil:
 cdef inline vec exp_nonpositive(vec x) noexcept nogil:
     """exp(x) for x <= 0, and exactly 0 below -708, so no slow subnormal arises. NaN stays NaN."""
     return drop(x < splat(-708.0), exp_normal_range(x))
+
+
+cdef inline vec log_normal_range(vec x) noexcept nogil:
+    """log(x) for a positive, normal, finite x. Anything else, NaN too, gives a finite number."""
+    # x = 2^n (1 + f), with 1 + f from sqrt(1 / 2) to sqrt(2).
+    cdef vec low = splat(0.7071067811865476)
+    cdef vec moved = from_bits(as_bits(x) + (as_bits(splat(1.0)) - as_bits(low)))
+    cdef vec n = from_bits((as_bits(moved) >> 52) | as_bits(splat(4503599627370496.0)))
+    n = n - splat(4503599627370496.0 + 1023.0)
+    cdef vec f = from_bits((as_bits(moved) & splat_bits(0xFFFFFFFFFFFFF)) + as_bits(low))
+    f = f - splat(1.0)
+    # log(1 + f) = 2 atanh(s) = f - s (f - s^2 P(s^2)), with P a Chebyshev fit of degree 6.
+    cdef vec s = f / (f + splat(2.0))
+    cdef vec s2 = s * s
+    cdef vec s4 = s2 * s2
+    cdef vec even = fma(s4, splat(0.14617807153417325), splat(0.1818289243253687))
+    cdef vec odd = fma(s4, splat(0.15331611722055008), splat(0.22222211089379496))
+    even = fma(s4, fma(s4, even, splat(0.28571428626253836)), splat(0.666666666666667))
+    odd = fma(s4, odd, splat(0.3999999999989889))
+    return fma(n, splat(0.6931471805599453), fnma(s, fnma(s2, fma(s2, odd, even), f), f))

@@ -1,6 +1,6 @@
 # vector_math.pxd for single precision.
 
-from simd32 cimport as_bits, fma, fnma, from_bits, splat, vec
+from simd32 cimport as_bits, fma, fnma, from_bits, splat, splat_bits, vec
 
 
 cdef inline void exps_reduced(vec* r, int count) noexcept nogil:
@@ -23,3 +23,14 @@ cdef inline vec reduce_exponent(vec x, int power, vec* scale) noexcept nogil:
     cdef vec n = biased - rounder
     scale[0] = from_bits(as_bits(biased) << 23)
     return fnma(n, splat(-0.00021219444), fnma(n, splat(0.693359375), x))
+
+
+cdef inline vec log_normal_range(vec x) noexcept nogil:
+    cdef vec low = splat(0.70710678)
+    cdef vec moved = from_bits(as_bits(x) + (as_bits(splat(1)) - as_bits(low)))
+    cdef vec n = from_bits((as_bits(moved) >> 23) | as_bits(splat(8388608))) - splat(8388608 + 127)
+    cdef vec f = from_bits((as_bits(moved) & splat_bits(0x7FFFFF)) + as_bits(low)) - splat(1)
+    cdef vec s = f / (f + splat(2))
+    cdef vec s2 = s * s
+    cdef vec fit = fma(s2, fma(s2, splat(0.29580986), splat(0.39988758)), splat(0.66666685))
+    return fma(n, splat(0.69314718), fnma(s, fnma(s2, fit, f), f))

@@ -13,6 +13,7 @@ from fastprob.reference import special as reference
 NAMES = ["logsumexp", "softmax", "log_softmax"]
 each_type = pytest.mark.parametrize("dtype", [np.float32, np.float64])
 EXP_ULPS = 1.25
+LOG_ULPS = 2
 ULPS = 6
 
 
@@ -73,9 +74,19 @@ def test_the_vector_exponential_down_to_the_last_subnormal(instruction_set, dtyp
 
 
 @each_type
+def test_the_vector_logarithm(instruction_set, dtype):
+    # With a zero exponent, logsumexp is the kernels' log of the weight.
+    rng = np.random.default_rng(0)
+    x = np.r_[rng.uniform(0.5, 2, 50_000), np.exp(rng.uniform(-40, 40, 50_000))].astype(dtype)
+    exact = np.log(widened(x))
+    found = special.logsumexp(np.zeros_like(x), axis=(), b=x)
+    assert np.max(np.abs(found - exact) / ulp(exact, dtype)) <= LOG_ULPS
+
+
+@each_type
 def test_every_short_length(instruction_set, dtype):
     rng = np.random.default_rng(1)
-    for length in [*range(1, 36), 47, 48, 49, 95, 97, 129, 257]:
+    for length in [*range(1, 36), 47, 48, 49, 57, 73, 97, 113, 145, 257]:
         x = rng.normal(0, rng.choice([0.1, 3, 30]), (rng.choice([1, 3, 19, 70]), length))
         for axis in (0, 1):
             assert_within_bounds(x.astype(dtype), axis)

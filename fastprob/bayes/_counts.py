@@ -257,7 +257,7 @@ def _dirichlet_mode(concentration: np.ndarray) -> np.ndarray:
     excess = np.maximum(concentration - 1, 0)
     sole_survivor = (concentration >= 1).sum(axis=-1, keepdims=True) == 1
     excess = np.where(sole_survivor, concentration >= 1, excess)
-    if not (single := excess.any(axis=-1)).all():
+    if not (single := np.asarray(excess.any(axis=-1))).all():
         flat = concentration[checks.first_false(single)]
         raise ValueError(f"the pseudo-counts {flat} give no single mode, as none is above 1")
     return dirichlet.mean(excess)

@@ -8,6 +8,7 @@
 #   COARSE     Adding a log prior to a larger log-likelihood would round away too much of it.
 
 cimport cython
+cimport numpy as cnp
 from libc.stdint cimport uint64_t
 from libc.stdlib cimport free, malloc
 from simd cimport prefetch
@@ -65,6 +66,7 @@ cdef real* new_workspace(const Plan* plan, Tile* tile, real** summaries) except 
     summaries[0] = <real*>((<size_t>memory + 63) & ~<size_t>63)
     for array in range(N_ARRAYS):
         tile.copies[array] = summaries[0] + levels * summary_size(plan) + array * copy_size
+    tile.operand_held[:] = [0, 0, 0]
     return memory
 
 

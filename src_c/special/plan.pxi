@@ -109,6 +109,14 @@ cdef void cut_evenly(Tiling* tiling, Py_ssize_t most) noexcept nogil:
             tiling.n_pieces *= tiling.axes[axis].size
 
 
+cdef Py_ssize_t to_next_piece(const Tiling* tiling) noexcept nogil:
+    if tiling.cut > 0:
+        return tiling.axes[0].step[INPUT]
+    if tiling.pieces_on_cut == 1 and tiling.n_axes > 1:
+        return tiling.axes[1].step[INPUT]
+    return tiling.piece * tiling.axes[0].step[INPUT]
+
+
 cdef void choose_tiles(Plan* plan) noexcept nogil:
     choose_cut(&plan.along)
     choose_cut(&plan.across)
@@ -118,7 +126,11 @@ cdef void choose_tiles(Plan* plan) noexcept nogil:
     cdef Py_ssize_t tile = TILE_BYTES // item
     cdef bint in_rows = across.size == 1 or stride(along) < stride(across)
 
-    plan.slices_in_lanes = across.size >= LANES and not (in_rows and along.size >= 6 * LANES)
+    # Short rows are worth transposing, less so if their results must be transposed back.
+    cdef Py_ssize_t long_row = (14 if plan.operation == LOGSUMEXP else 9) * LANES
+    if plan.operation == NORMALISE:
+        long_row = 3 * LANES
+    plan.slices_in_lanes = across.size >= LANES and not (in_rows and along.size >= long_row)
     if in_rows:
         if plan.operation == SOFTMAX and along.size <= ROW_BYTES // item:
             cut_evenly(&plan.along, along.size)
@@ -136,10 +148,8 @@ cdef void choose_tiles(Plan* plan) noexcept nogil:
 
     if not in_rows and plan.across.piece * item > 512:
         plan.lookahead = 256 // item
-    elif plan.along.pieces_on_cut > 1:
-        plan.lookahead = plan.along.piece * along.step[INPUT]
     else:
-        plan.lookahead = plan.across.piece * across.step[INPUT]
+        plan.lookahead = to_next_piece(&plan.along if plan.along.n_pieces > 1 else &plan.across)
 
 
 cdef Py_ssize_t locate(const Tiling* tiling, Py_ssize_t index, Py_ssize_t* offsets) noexcept nogil:

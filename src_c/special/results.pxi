@@ -4,11 +4,11 @@
 # normalises it), and `head` its sign.
 
 cdef inline vec log_of_sum(vec head, vec rest) noexcept nogil:
-    """log|head + rest|, with the addition's rounding error put back to first order."""
+    """log|head + rest|, with the addition's rounding error put back. NaN stays NaN."""
     cdef vec total = head + rest
     cdef vec rest_kept = total - head
     cdef vec lost = (head - (total - rest_kept)) + (rest - rest_kept)
-    return vector_log(absolute(total)) + lost / total
+    return log_normal_range(absolute(total)) + lost / total
 
 
 cdef inline mask conclude_weighted(Summary summary, Py_ssize_t i, bint signed_) noexcept nogil:

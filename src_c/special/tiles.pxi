@@ -14,6 +14,7 @@ cdef struct Tile:
     real* copies[N_ARRAYS]
     real* lines[N_ARRAYS]               # in the array or in its copy
     Py_ssize_t line_step[N_ARRAYS]
+    Py_ssize_t operand_held[3]          # the offset, width and depth of the operand's lines
     size_t prefetch_shift               # in bytes from the input's lines
 
 
@@ -30,12 +31,26 @@ cdef inline void copy_strided(
             ]
 
 
+cdef inline void transpose_strip(
+    const real* source, Py_ssize_t source_step, Py_ssize_t source_advance,
+    real* target, Py_ssize_t target_step, Py_ssize_t target_advance, Py_ssize_t length,
+) noexcept nogil:
+    cdef Py_ssize_t i, last = length - 4
+    for i in range(0, last, 4):
+        transpose_4x4(
+            source + i * source_advance, source_step, target + i * target_advance, target_step
+        )
+    transpose_4x4(
+        source + last * source_advance, source_step, target + last * target_advance, target_step
+    )
+
+
 cdef void transpose(
     const real* source, Py_ssize_t source_step, real* target, Py_ssize_t target_step,
     Py_ssize_t n_rows, Py_ssize_t n_columns,
 ) noexcept nogil:
     """target[j * target_step + i] = source[i * source_step + j]."""
-    cdef Py_ssize_t i, j, row, column
+    cdef Py_ssize_t i
     # With constant steps, the compiler turns two and three interleaved lines into shuffles.
     if n_columns == source_step == 2:
         copy_strided(source, 2, 1, target, 1, target_step, n_rows, 2)
@@ -50,13 +65,19 @@ cdef void transpose(
     elif n_columns < 4:
         copy_strided(source, 1, source_step, target, target_step, 1, n_columns, n_rows)
     else:
-        for j in range(0, n_columns, 4):
-            column = min(j, n_columns - 4)
-            for i in range(0, n_rows, 4):
-                row = min(i, n_rows - 4)
-                transpose_4x4(
-                    source + row * source_step + column, source_step,
-                    target + column * target_step + row, target_step,
+        # The inner loop runs along the longer side, and the last block of each side overlaps.
+        for i in range(0, min(n_rows, n_columns), 4):
+            if n_rows >= n_columns:
+                i = min(i, n_columns - 4)
+                transpose_strip(
+                    source + i, source_step, source_step, target + i * target_step, target_step, 1,
+                    n_rows,
+                )
+            else:
+                i = min(i, n_rows - 4)
+                transpose_strip(
+                    source + i * source_step, source_step, 1, target + i, target_step, target_step,
+                    n_columns,
                 )
 
 
@@ -147,7 +168,14 @@ cdef void open_tile(
 
     fetch(tile, INPUT, plan.input, 0 if plan.operation == NORMALISE else -INFINITE)
     if plan.combination != NO_OPERAND:
-        fetch(tile, OPERAND, plan.operand, 0)
+        # One prior or one row of weights serves tile after tile.
+        if (
+            tile.operand_held[0] != tile.offsets[OPERAND]
+            or tile.operand_held[1] != tile.width
+            or tile.operand_held[2] != depth
+        ):
+            fetch(tile, OPERAND, plan.operand, 0)
+            tile.operand_held[:] = [tile.offsets[OPERAND], tile.width, depth]
         if plan.combination == ADD:
             combine(tile, ADD)
         elif plan.combination == WEIGH:
