@@ -5,22 +5,28 @@ cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int32_t
-from libc.string cimport memcpy
+from libc.string cimport memset
 
 from arrays cimport read_doubles, write_doubles
+from blocking cimport Upcoming, even_share, fetch_upcoming, load_part, store_part
 from simd cimport (
-    LANES, all_lanes, drop, fma, load, mask, prefetch, round_down, select, splat, store,
-    sum_lanes, vec, vector_log,
+    LANES, absolute, all_lanes, drop, fma, keep, load, mask, maximum, prefetch, round_down, select,
+    splat, store, sum_lanes, vec, vector_log,
 )
 from sweep cimport (
     STEP, TILE, Dense, Entries, Source, Sparse, Term, Tile, aligned_doubles, round_up, transpose,
     whole_vectors,
 )
+from vector_math cimport exp_nonpositive
 
 cnp.import_array()
 
 include "linear/factorials.pxi"
 include "linear/dense.pxi"
 include "linear/sparse.pxi"
+include "linear/cells.pxi"
+include "linear/tables.pxi"
 include "linear/term.pxi"
+include "linear/affine.pxi"
+include "linear/logs.pxi"
 include "linear/coins.pxi"

@@ -11,9 +11,30 @@ MAX_COUNT: float
 
 class LinearTerm(Term):
     def __init__(
-        self, coefficients: np.ndarray, take_logs: bool, check: bool = True, constant: int = ...
+        self,
+        coefficients: np.ndarray,
+        take_logs: bool,
+        check: bool = True,
+        constant: int = ...,
+        relative: bool = False,
     ) -> None: ...
 
+def poisson_term(
+    log_rates: np.ndarray | None,
+    rates: np.ndarray,
+    constant: bool = False,
+    relative: bool = False,
+    gaps: bool = True,
+) -> LinearTerm: ...
+def bernoulli_term(
+    log_ones: np.ndarray,
+    log_zeros: np.ndarray | None = None,
+    threshold: float | None = None,
+    fractions: bool = False,
+    gaps: bool = True,
+) -> LinearTerm: ...
+def log_in_place(values: np.ndarray) -> np.ndarray: ...
+def log_shares(counts: np.ndarray, alpha: np.ndarray | float) -> np.ndarray: ...
 def fit_coins(
     term: LinearTerm,
     run_pass: Callable[[], np.ndarray],

@@ -8,6 +8,8 @@ cdef enum:
     GROUP_CELLS = 256       # inspected at once under hard assignment
     FETCH_CELLS = 512       # ahead of the row in hand
 
+cdef double HALF_LOG_TWO_PI = 0.9189385332046727
+
 
 cdef cnp.ndarray as_table(values, cnp.ndarray centres):
     """A number, one for each component, or one for each cell of `centres`, as the last."""
@@ -237,34 +239,12 @@ def normal_term(cnp.ndarray means not None, variances):
     cdef const double* source = read_doubles(table, size)
     cdef double* to_scales = write_doubles(scales, size)
     cdef double* to_constants = write_doubles(constants, size)
-    cdef Py_ssize_t n_bytes
-    cdef vec variance
+    cdef vec variance, constant
     for place from 0 <= place < size by LANES:
-        n_bytes = min(LANES, size - place) * sizeof(double)
-        variance = load_part(source + place, n_bytes)
+        variance = load_part(source + place, size - place, 1.0)
         if not all_lanes((variance > splat(0.0)) & (variance < splat(INFINITY))):
             return None
-        store_part(to_scales + place, splat(1.0) / square_root(variance), n_bytes)
-        store_part(
-            to_constants + place,
-            fma(splat(-0.5), vector_log(variance), splat(-0.9189385332046727)),     # log(2 pi) / 2
-            n_bytes,
-        )
+        constant = fma(splat(-0.5), vector_log(variance), splat(-HALF_LOG_TWO_PI))
+        store_part(to_scales + place, size - place, splat(1.0) / square_root(variance))
+        store_part(to_constants + place, size - place, constant)
     return DiagonalTerm(means, scales, constants)
-
-
-cdef inline vec load_part(const double* source, size_t n_bytes) noexcept nogil:
-    """A vector whose lanes past `n_bytes` are 1."""
-    cdef double[8] lanes
-    if n_bytes == sizeof(vec):
-        return load(source)
-    store(lanes, splat(1.0))
-    memcpy(lanes, source, n_bytes)
-    return load(lanes)
-
-
-cdef inline void store_part(double* target, vec value, size_t n_bytes) noexcept nogil:
-    if n_bytes == sizeof(vec):
-        store(target, value)
-    else:
-        memcpy(target, &value, n_bytes)

@@ -23,6 +23,8 @@ def fit_coins(
         PyErr_CheckSignals()
         totals = run_pass()
         counts = read_doubles(totals, first_statistic + term.n_statistics(False)) + first_statistic
+        if term.packed is None:
+            raise ValueError("the loop needs a term that has scored dense trials")
         q = step = 0
         for coin in range(term.n_components):
             total = 0
@@ -32,7 +34,7 @@ def fit_coins(
                 continue    # No trial speaks of a starved coin, so it stays as it is.
             for outcome in range(n_outcomes):
                 count = counts[outcome * term.step + coin]
-                q += count * term.table[outcome * term.step + coin]
+                q += count * term.tables.slopes[outcome * term.step + coin]
                 theta = count / total
                 step = max(step, fabs(theta - thetas[coin * n_outcomes + outcome]))
                 thetas[coin * n_outcomes + outcome] = theta

@@ -7,20 +7,6 @@ cdef enum:
     SUM_HEIGHT = 3          # columns, summed at once
 
 
-cdef struct Upcoming:
-    # Memory that the next tile will read, fetched while this one computes.
-    const char* next
-    const char* end
-
-
-cdef inline void fetch_upcoming(Upcoming* upcoming, Py_ssize_t n_lines) noexcept nogil:
-    cdef Py_ssize_t _
-    for _ in range(n_lines):
-        if upcoming.next < upcoming.end:
-            prefetch(upcoming.next)
-            upcoming.next += 64
-
-
 cdef inline void score_block(
     const double* lines, Py_ssize_t n_columns, Py_ssize_t n_padded, const double* table,
     Py_ssize_t step, double* scores, Py_ssize_t width,
@@ -42,12 +28,6 @@ cdef inline void score_block(
         for k in range(width):
             store(scores + k * STEP + row, left_sums[k])
             store(scores + k * STEP + row + LANES, right_sums[k])
-
-
-cdef inline Py_ssize_t even_share(Py_ssize_t remaining, Py_ssize_t most) noexcept nogil:
-    """The next block's size, when `remaining` is cut evenly into blocks of at most `most`."""
-    cdef Py_ssize_t n_blocks = (remaining + most - 1) // most
-    return (remaining + n_blocks - 1) // n_blocks
 
 
 cdef void score_lines(
@@ -134,3 +114,15 @@ cdef void sum_lines(
         else:
             sum_columns(lines + first * STEP, tile, table + first * step, step, upcoming, 3)
         first += height
+
+
+cdef inline void assign_row(
+    const double* cells, const Tile* tile, Py_ssize_t row, double* sums, Py_ssize_t n_columns
+) noexcept nogil:
+    """Add a row, by its weight, to its component's line of the (components, columns) sums."""
+    cdef double weight = tile.weights[row]
+    cdef Py_ssize_t column
+    if tile.assignments[row] >= 0:
+        sums += tile.assignments[row] * n_columns
+        for column in range(n_columns):
+            sums[column] += weight * cells[column]

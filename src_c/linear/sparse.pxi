@@ -79,3 +79,19 @@ cdef void sum_entries(
     cdef Py_ssize_t step = whole_vectors(tile.n_components)
     transpose(tile.scores, STEP, step, tile.n_rows, by_row, step)
     multiply_entries(entries, tile.n_rows, table, by_row, step, True)
+
+
+cdef void assign_entries(
+    const Entries* entries, const Tile* tile, double* sums, Py_ssize_t n_columns
+) noexcept nogil:
+    """Add each row, by its weight, to its component's line of the (components, columns) sums."""
+    cdef const int32_t* columns = entries.columns
+    cdef const double* values = entries.values
+    cdef double* line
+    cdef double weight
+    cdef Py_ssize_t row, entry
+    for row in range(tile.n_rows):
+        if tile.assignments[row] >= 0:
+            line, weight = sums + tile.assignments[row] * n_columns, tile.weights[row]
+            for entry in range(entries.offsets[row], entries.offsets[row + 1]):
+                line[columns[entry]] += weight * values[entry]

@@ -1,8 +1,6 @@
-# The term for multinomial and Poisson counts: score = counts . coefficients.
+# The term for multinomial counts: score = counts . coefficients.
 
 cdef enum:
-    PANEL = 64              # columns of a dense tile held at once
-
     CONSTANT_NONE = 0
     CONSTANT_POISSON = 1        # -sum of log(x!)
     CONSTANT_MULTINOMIAL = 2    # and log((sum of x)!)
@@ -10,98 +8,91 @@ cdef enum:
 NO_CONSTANT, POISSON_CONSTANT = CONSTANT_NONE, CONSTANT_POISSON
 MULTINOMIAL_CONSTANT = CONSTANT_MULTINOMIAL
 
-# A count of 0 times log(0) must be 0, not NaN. So a table holds LOG_ZERO for -inf, and scores
-# below IMPOSSIBLE become -inf afterwards. No sum of allowed counts comes near either.
-cdef double LOG_ZERO = -1e290, IMPOSSIBLE = -1e130, COUNT_LIMIT = 1e100
-MAX_COUNT = COUNT_LIMIT
+
+cdef struct SparseRoom:
+    # A sparse tile's scratch. Each line has room for the tile's entries, in whole vectors.
+    double* by_row
+    Entries* entries
+    double* spare               # two lines, for the source
+    double* logs
+    double* values
+    double* observed
+    double* gathered            # tables for this tile's entries alone
 
 
-cdef bint are_counts(const double* cells, Py_ssize_t size) noexcept nogil:
-    cdef Py_ssize_t place, whole = size - size % LANES
-    cdef vec zero = splat(0.0), limit = splat(COUNT_LIMIT)
-    cdef mask valid = zero == zero
-    for place from 0 <= place < whole by LANES:
-        valid = valid & ((load(cells + place) >= zero) & (load(cells + place) <= limit))
-    for place in range(whole, size):
-        if not 0 <= cells[place] <= COUNT_LIMIT:
-            return False
-    return all_lanes(valid)
+cdef inline Py_ssize_t line_length(Sparse source) noexcept nogil:
+    return round_up(source.most_in_a_tile + 1, 8)
 
 
-cdef void restore_infinities(Tile* tile) noexcept nogil:
-    cdef Py_ssize_t component, row
-    cdef double* cell
-    for component in range(tile.n_components):
-        for row from 0 <= row < tile.n_padded by LANES:
-            cell = tile.scores + component * STEP + row
-            store(cell, select(load(cell) < splat(IMPOSSIBLE), splat(-INFINITY), load(cell)))
-
-
-@cython.final
 cdef class LinearTerm(Term):
     """Scores counts by (components, columns) `coefficients`, or by their logs if `take_logs`.
 
     Its statistics are the components' summed counts. `check` has it look for cells that are not
-    counts, and `constant` names the part of the density to add to the row constants.
+    counts, and `constant` names the part of the density to add to the row constants. With
+    `relative`, each column's coefficients are lowered by their largest: posteriors are the same,
+    and are not swamped by a huge count that favours no component.
     """
 
-    cdef Py_ssize_t n_columns, step
+    cdef Recipe recipe
+    cdef Tables tables
+    cdef Py_ssize_t n_columns, step, n_tables
     cdef cnp.ndarray coefficients, packed
-    cdef double* table
-    cdef bint take_logs, check, has_zeros
+    cdef bint check
     cdef int constant
 
     def __cinit__(
         self, cnp.ndarray coefficients not None, bint take_logs, bint check=True,
-        int constant=CONSTANT_NONE,
+        int constant=CONSTANT_NONE, bint relative=False,
     ):
-        if (
-            coefficients.ndim != 2
-            or cnp.PyArray_TYPE(coefficients) != cnp.NPY_FLOAT64
-            or not cnp.PyArray_ISBEHAVED_RO(coefficients)
-        ):
-            raise ValueError("a linear term needs a 2-D float64 array")
+        self.recipe.slopes = as_matrix(coefficients)
         self.coefficients = coefficients
-        self.n_components, self.n_columns = coefficients.shape[0], coefficients.shape[1]
-        self.step = whole_vectors(self.n_components)
-        self.take_logs, self.check, self.constant = take_logs, check, constant
+        self.n_components = self.recipe.n_components = coefficients.shape[0]
+        self.n_columns = self.recipe.n_columns = coefficients.shape[1]
+        self.step = self.recipe.step = whole_vectors(self.n_components)
+        self.recipe.take_logs, self.recipe.relative = take_logs, relative
+        self.check, self.constant, self.n_tables = check, constant, 1
+
+    cdef Tables tables_at(self, double* memory, Py_ssize_t n_columns) noexcept nogil:
+        cdef Py_ssize_t size = n_columns * self.step
+        cdef Tables tables = Tables(memory, NULL, NULL, False)
+        if self.n_tables > 1:
+            tables.intercepts = memory + size
+        if self.n_tables > 2:
+            tables.required = memory + 2 * size
+        return tables
 
     cdef void pack(self) noexcept nogil:
-        """Fill the table, a column's components side by side, padded with zeros."""
-        cdef const char* first = <const char*>cnp.PyArray_DATA(self.coefficients)
-        cdef Py_ssize_t down = cnp.PyArray_STRIDE(self.coefficients, 0)
-        cdef Py_ssize_t across = cnp.PyArray_STRIDE(self.coefficients, 1)
-        cdef Py_ssize_t panel, column, k, place, stop
-        cdef double* line
-        cdef vec value, zero = splat(0.0)
-        cdef mask all_possible = zero == zero
-        for panel from 0 <= panel < self.n_columns by PANEL:
-            stop = min(panel + PANEL, self.n_columns)
-            for column in range(panel, stop):
-                line = self.table + column * self.step
-                store(line + self.step - LANES, splat(1.0 if self.take_logs else 0.0))
-                for k in range(self.n_components):
-                    line[k] = (<const double*>(first + k * down + column * across))[0]
-            for place from panel * self.step <= place < stop * self.step by LANES:
-                value = load(self.table + place)
-                if self.take_logs:
-                    value = vector_log(value)
-                all_possible = all_possible & (value > splat(-INFINITY))
-                store(self.table + place, select(value < splat(LOG_ZERO), splat(LOG_ZERO), value))
-        self.has_zeros = not all_lanes(all_possible)
+        pack_columns(&self.recipe, NULL, self.n_columns, &self.tables)
+
+    cdef bint gathers(self, Source source) noexcept nogil:
+        """Whether there are so few entries that packing every column would be most of the work."""
+        return source.is_sparse and 4 * (<Sparse>source).n_entries < self.n_columns
 
     cdef Py_ssize_t prepare(self, Source source, bint scoring) except -1:
         if source.n_columns != self.n_columns:
             raise ValueError(
                 f"the data has {source.n_columns} columns, but the parameters {self.n_columns}"
             )
-        if scoring and self.packed is None:
-            self.packed = aligned_doubles(self.n_columns * self.step, False)
-            self.table = write_doubles(self.packed, 0)
+        if scoring and self.packed is None and not self.gathers(source):
+            self.packed = aligned_doubles(self.n_tables * self.n_columns * self.step, False)
+            self.tables = self.tables_at(write_doubles(self.packed, 0), self.n_columns)
             self.pack()
-        if source.is_sparse:
-            return TILE * self.step + sizeof(Entries) // 8 + 3 * (<Sparse>source).most_in_a_tile + 8
-        return max(PANEL * STEP, min(<Py_ssize_t>TILE, source.n_rows) * self.n_columns)
+        if not source.is_sparse:
+            return max(PANEL * STEP, min(<Py_ssize_t>TILE, source.n_rows) * self.n_columns)
+        cdef Py_ssize_t n_lines = 5 + self.gathers(source) * (1 + self.n_tables * self.step)
+        return self.at_lines() + n_lines * line_length(<Sparse>source)
+
+    cdef Py_ssize_t at_lines(self) noexcept nogil:
+        return TILE * self.step + round_up(sizeof(Entries), 64) // 8
+
+    cdef SparseRoom room_in(self, Sparse source, double* scratch) noexcept nogil:
+        cdef double* entries = scratch + TILE * self.step
+        cdef double* lines = scratch + self.at_lines()
+        cdef Py_ssize_t length = line_length(source)
+        return SparseRoom(
+            scratch, <Entries*>entries, lines, lines + 2 * length, lines + 3 * length,
+            lines + 4 * length, lines + 5 * length,
+        )
 
     cdef double cycles_per_row(self, Source source, bint scoring) noexcept:
         cdef double per_cell = 1 + 12 * (self.constant != CONSTANT_NONE)
@@ -121,19 +112,54 @@ cdef class LinearTerm(Term):
     cdef bint score(self, Source source, Tile* tile, double* scratch) noexcept nogil:
         cdef double[TILE] row_totals
         cdef Py_ssize_t row
+        cdef Tables tables = self.tables
         if self.constant:
             for row in range(tile.n_padded):
                 row_totals[row] = 0
         if source.is_sparse:
-            if not self.score_sparse(<Sparse>source, tile, scratch, row_totals):
+            if not self.score_sparse(<Sparse>source, tile, scratch, row_totals, &tables):
                 return False
         elif not self.score_dense(<Dense>source, tile, scratch, row_totals):
             return False
         if self.constant == CONSTANT_MULTINOMIAL:
             add_log_factorials(row_totals, tile.n_padded, 1.0, tile.row_constants)
-        if self.has_zeros:
+        if tables.has_infinities:
             restore_infinities(tile)
         return True
+
+    # A subclass changes how cells are read, and what is added to the product of cells and slopes.
+
+    cdef bint load_panel(
+        self, Dense source, const Tile* tile, Py_ssize_t first, Py_ssize_t count, double* lines,
+        bint check,
+    ) noexcept nogil:
+        cdef Py_ssize_t column
+        source.load_columns(tile, first, count, lines)
+        for column in range(count if check else 0):
+            if not are_counts(lines + column * STEP, tile.n_padded):
+                return False
+        return True
+
+    cdef bint load_entries(self, Sparse source, const Tile* tile, SparseRoom room) noexcept nogil:
+        if not source.load_entries(tile, room.spare, room.entries):
+            return False
+        return not self.check or are_counts(room.entries.values, room.entries.offsets[tile.n_rows])
+
+    cdef void finish_panel(
+        self, Tile* tile, Py_ssize_t first, Py_ssize_t count, double* lines
+    ) noexcept nogil:
+        pass
+
+    cdef void finish_entries(
+        self, Tile* tile, Entries* entries, const Tables* tables, SparseRoom room
+    ) noexcept nogil:
+        pass
+
+    cdef void sum_panel(
+        self, const Tile* tile, Py_ssize_t first, Py_ssize_t count, const double* lines,
+        double* statistics, Upcoming* upcoming,
+    ) noexcept nogil:
+        sum_lines(lines, count, tile, statistics + first * self.step, self.step, upcoming)
 
     cdef bint score_dense(
         self, Dense source, Tile* tile, double* lines, double* row_totals
@@ -142,53 +168,51 @@ cdef class LinearTerm(Term):
         cdef const double* line
         for first from 0 <= first < self.n_columns by PANEL:
             count = min(<Py_ssize_t>PANEL, self.n_columns - first)
-            source.load_columns(tile, first, count, lines)
-            for column in range(count):
+            if not self.load_panel(source, tile, first, count, lines, self.check):
+                return False
+            for column in range(count if self.constant else 0):
                 line = lines + column * STEP
-                if self.check and not are_counts(line, tile.n_padded):
-                    return False
-                if self.constant:
-                    add_log_factorials(line, tile.n_padded, -1.0, tile.row_constants)
-                    for row in range(tile.n_padded):
-                        row_totals[row] += line[row]
-            score_lines(lines, count, self.table + first * self.step, self.step, tile)
+                add_log_factorials(line, tile.n_padded, -1.0, tile.row_constants)
+                for row in range(tile.n_padded):
+                    row_totals[row] += line[row]
+            score_lines(lines, count, self.tables.slopes + first * self.step, self.step, tile)
+            self.finish_panel(tile, first, count, lines)
         return True
 
-    cdef Entries* load_entries(self, Sparse source, Tile* tile, double* scratch) noexcept nogil:
-        """The tile's entries, kept in the scratch, or NULL if one is bad."""
-        cdef Entries* entries = <Entries*>(scratch + TILE * self.step)
-        if not source.load_entries(tile, <double*>(entries + 1), entries):
-            return NULL
-        if self.check and not are_counts(entries.values, entries.offsets[tile.n_rows]):
-            return NULL
-        return entries
-
     cdef bint score_sparse(
-        self, Sparse source, Tile* tile, double* scratch, double* row_totals
+        self, Sparse source, Tile* tile, double* scratch, double* row_totals, Tables* tables
     ) noexcept nogil:
-        cdef Entries* entries = self.load_entries(source, tile, scratch)
-        if entries == NULL:
+        cdef SparseRoom room = self.room_in(source, scratch)
+        if not self.load_entries(source, tile, room):
             return False
-        score_entries(entries, self.table, tile, scratch)
-        if not self.constant:
-            return True
-        cdef double* logs = <double*>(entries + 1) + 2 * source.most_in_a_tile
+        cdef Entries entries = room.entries[0]
         cdef Py_ssize_t count = entries.offsets[tile.n_rows], row, entry
-        memcpy(logs, entries.values, count * sizeof(double))
-        store(logs + count, splat(0.0))
-        for entry from 0 <= entry < count by LANES:
-            store(logs + entry, log_factorial(load(logs + entry)))
-        for row in range(tile.n_rows):
-            for entry in range(entries.offsets[row], entries.offsets[row + 1]):
-                tile.row_constants[row] -= logs[entry]
-                row_totals[row] += entries.values[entry]
+        cdef int32_t* places = <int32_t*>room.gathered
+        if self.gathers(source):
+            tables[0] = self.tables_at(room.gathered + line_length(source), count)
+            pack_columns(&self.recipe, entries.columns, count, tables)
+            for entry in range(count):
+                places[entry] = <int32_t>entry
+            entries.columns = places
+        score_entries(&entries, tables.slopes, tile, room.by_row)
+        if self.constant:
+            for entry from 0 <= entry < count by LANES:
+                store(
+                    room.logs + entry,
+                    log_factorial(load_part(entries.values + entry, count - entry, 0.0)),
+                )
+            for row in range(tile.n_rows):
+                for entry in range(entries.offsets[row], entries.offsets[row + 1]):
+                    tile.row_constants[row] -= room.logs[entry]
+                    row_totals[row] += entries.values[entry]
+        self.finish_entries(tile, &entries, tables, room)
         return True
 
     cdef void accumulate(
         self, Source source, Tile* tile, double* scratch, double* statistics
     ) noexcept nogil:
         if source.is_sparse:
-            sum_entries(<Entries*>(scratch + TILE * self.step), tile, statistics, scratch)
+            sum_entries(self.room_in(<Sparse>source, scratch).entries, tile, statistics, scratch)
             return
         cdef Upcoming upcoming = Upcoming(
             (<Dense>source).packed_row(tile.first_row + TILE),
@@ -199,34 +223,23 @@ cdef class LinearTerm(Term):
         for first from round_up(self.n_columns, PANEL) - PANEL >= first >= 0 by PANEL:
             count = min(<Py_ssize_t>PANEL, self.n_columns - first)
             if first + count < self.n_columns:
-                (<Dense>source).load_columns(tile, first, count, scratch)
-            sum_lines(scratch, count, tile, statistics + first * self.step, self.step, &upcoming)
+                self.load_panel(<Dense>source, tile, first, count, scratch, False)
+            self.sum_panel(tile, first, count, scratch, statistics, &upcoming)
 
     cdef bint accumulate_assigned(
         self, Source source, Tile* tile, double* scratch, double* statistics
     ) noexcept nogil:
-        cdef Entries* entries = NULL
-        cdef const double* cells = NULL
-        cdef double* sums
-        cdef double weight
-        cdef Py_ssize_t row, row_step = 0, place
+        cdef SparseRoom room
         if source.is_sparse:
-            entries = self.load_entries(<Sparse>source, tile, scratch)
-            if entries == NULL:
+            room = self.room_in(<Sparse>source, scratch)
+            if not self.load_entries(<Sparse>source, tile, room):
                 return False
-        else:
-            cells = (<Dense>source).load_rows(tile, scratch, &row_step)
+            assign_entries(room.entries, tile, statistics, self.n_columns)
+            return True
+        cdef Py_ssize_t row, row_step = 0
+        cdef const double* cells = (<Dense>source).load_rows(tile, scratch, &row_step)
         for row in range(tile.n_rows):
-            if entries == NULL and self.check:
-                if not are_counts(cells + row * row_step, self.n_columns):
-                    return False
-            if tile.assignments[row] < 0:
-                continue
-            sums, weight = statistics + tile.assignments[row] * self.n_columns, tile.weights[row]
-            if entries == NULL:
-                for place in range(self.n_columns):
-                    sums[place] += weight * cells[row * row_step + place]
-            else:
-                for place in range(entries.offsets[row], entries.offsets[row + 1]):
-                    sums[entries.columns[place]] += weight * entries.values[place]
+            if self.check and not are_counts(cells + row * row_step, self.n_columns):
+                return False
+            assign_row(cells + row * row_step, tile, row, statistics, self.n_columns)
         return True
