@@ -19,11 +19,19 @@ _EXPORTS = {
         "MultinomialMixture",
         "PoissonMixture",
     ],
+    "naive_bayes": [
+        "BernoulliNB",
+        "CategoricalNB",
+        "ComplementNB",
+        "GaussianNB",
+        "MultinomialNB",
+        "NaiveBayes",
+    ],
     "special": ["log_softmax", "logsumexp", "softmax"],
     "trials": ["em", "log_likelihood", "responsibilities"],
 }
 _HOME = {name: module for module, names in _EXPORTS.items() for name in names}
-_SUBMODULES = ["mixture", "reference", "special", "trials"]
+_SUBMODULES = ["mixture", "naive_bayes", "reference", "special", "trials"]
 
 __all__ = sorted(_HOME)
 

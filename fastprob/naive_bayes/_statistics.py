@@ -1,0 +1,197 @@
+"""Each class's sufficient statistics, and the estimates that follow from them.
+
+The functions that read `Rows` are pure, take the one block there, and give results that add.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from .. import _kernels
+from .._engine.faults import COUNT_RULES, CellRule
+from .._engine.rows import Rows, block_shape, dense_cells, is_sparse, take_rows
+from .._engine.sweep import Pass, Statistics
+from . import _scorers
+
+if TYPE_CHECKING:
+    from .._kernels.sweep import Term
+
+CENTRE_CANDIDATES = 1024
+# About a centre that is m standard deviations from the mean, a variance loses log10(m^2) digits.
+MOST_SQUARED_SHIFT = 1e4
+
+
+def _gather(term: Term, rules: Sequence[CellRule], rows: Rows) -> Statistics:
+    """Add each row to the statistics of its class."""
+    offsets = np.zeros(term.n_components)
+    return Pass(_kernels.sweep.LABELLED, offsets, [term], rows, [rules]).statistics()
+
+
+def gather_counts(n_classes: int, rows: Rows) -> Statistics:
+    return _gather(_kernels.linear.LinearTerm(_blank(n_classes, rows), False), COUNT_RULES, rows)
+
+
+def gather_poisson(n_classes: int, rows: Rows) -> Statistics:
+    """The sums are the observed weights, then the total counts."""
+    blank = _blank(n_classes, rows)
+    statistics = _gather(_kernels.linear.poisson_term(blank, blank), _scorers.POISSON_RULES, rows)
+    return replace(statistics, sums=list(statistics.sums[0].transpose(1, 0, 2)))
+
+
+def gather_binary(
+    n_classes: int, threshold: float | None, fractions: bool, rows: Rows
+) -> Statistics:
+    """The sums are the observed weights, in one column if they cannot differ, then the ones."""
+    block = rows.blocks[0]
+    gaps = not is_sparse(block) or bool(np.isnan(block.data.min(initial=0)))
+    scorer = _scorers.bernoulli(_blank(n_classes, rows), threshold, fractions, gaps)
+    statistics = _gather(scorer.term, scorer.rules, rows)
+    sums = statistics.sums[0]
+    parts = sums.transpose(1, 0, 2) if gaps else (statistics.counts[:, None], sums)
+    return replace(statistics, sums=[np.ascontiguousarray(part) for part in parts])
+
+
+def gather_categories(
+    n_classes: int, n_levels: np.ndarray, encoded: bool, rows: Rows
+) -> Statistics:
+    """The sums are a (classes, categories) table for each column."""
+    ends = np.cumsum(n_levels).tolist()
+    blank = np.broadcast_to(0.0, (n_classes, ends[-1]))
+    statistics = _gather(_kernels.lookup.LookupTerm(blank, n_levels, False, encoded), (), rows)
+    counts = statistics.sums[0]
+    return replace(statistics, sums=[counts[:, a:b].copy() for a, b in pairwise([0, *ends])])
+
+
+def _blank(n_classes: int, rows: Rows) -> np.ndarray:
+    """Coefficients for a term that only gathers. They take no memory."""
+    shape = (n_classes, block_shape(rows.blocks[0])[1])
+    return np.ndarray(shape, buffer=np.zeros(1), strides=(0, 0))
+
+
+@dataclass(frozen=True, eq=False)
+class Moments:
+    """Of each class's observed cells in each column. `+` merges those of different rows."""
+
+    observed: np.ndarray  # (classes, columns), the total weight
+    means: np.ndarray
+    squares: np.ndarray  # the weighted sum of squared deviations from the mean
+
+    def __add__(self, other: Moments) -> Moments:
+        observed = self.observed + other.observed
+        share = _ratio(other.observed, observed)
+        shift = np.where(other.observed > 0, other.means - self.means, 0)
+        with np.errstate(over="ignore"):
+            between = (self.observed * share * shift) * shift
+        return Moments(observed, self.means + share * shift, self.squares + other.squares + between)
+
+    @property
+    def variances(self) -> np.ndarray:
+        return _ratio(self.squares, self.observed)
+
+    def pooled(self) -> Moments:
+        """The moments of all classes together, as one class."""
+        observed = self.observed.sum(axis=0, keepdims=True)
+        # About one class's mean, so that a constant column stays exactly constant.
+        centre = self.means[self.observed.argmax(axis=0), np.arange(observed.size)]
+        means = centre + (_ratio(self.observed, observed) * (self.means - centre)).sum(axis=0)
+        with np.errstate(over="ignore"):
+            shift = self.means - means
+            squares = (self.squares + (self.observed * shift) * shift).sum(axis=0, keepdims=True)
+        return Moments(observed, means[None], squares)
+
+    def estimates(self, pooled: Moments, class_counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Means and variances. A class whose cells in a column were all gaps takes the pooled."""
+        borrows = (self.observed == 0) & (class_counts > 0)[:, None]
+        means = np.where(borrows, pooled.means, self.means)
+        return means, np.where(borrows, pooled.variances, self.variances)
+
+    def state(self) -> np.ndarray:
+        return np.array([self.observed, self.means, self.squares])
+
+
+@dataclass(frozen=True, eq=False)
+class GaussianTotals:
+    counts: np.ndarray
+    moments: Moments
+
+    def __add__(self, other: GaussianTotals) -> GaussianTotals:
+        return GaussianTotals(self.counts + other.counts, self.moments + other.moments)
+
+
+def gather_moments(n_classes: int, rows: Rows) -> GaussianTotals:
+    """One pass about a row of each class, and more only if that row was far from its mean."""
+    centres = _typical_rows(n_classes, rows)
+    for _ in range(4):
+        statistics = _gather(_kernels.diagonal.DiagonalTerm(centres), _scorers.GAUSSIAN_RULES, rows)
+        observed, firsts, seconds = statistics.sums[0].transpose(1, 0, 2)
+        with np.errstate(over="ignore", invalid="ignore"):
+            shift = _ratio(firsts, observed)
+            excess = firsts * shift
+            squares = np.maximum(seconds - excess, 0)
+            means = np.where(observed > 0, centres + shift, 0)
+            is_exact = excess / MOST_SQUARED_SHIFT <= squares
+        if is_exact.all():
+            break
+        centres = np.where(is_exact, centres, np.nan_to_num(means, posinf=0, neginf=0))
+    return GaussianTotals(statistics.counts.copy(), Moments(observed, means, squares))
+
+
+def _typical_rows(n_classes: int, rows: Rows) -> np.ndarray:
+    assert rows.labels is not None
+    candidates = np.arange(0, rows.n_rows, 1 + rows.n_rows // CENTRE_CANDIDATES)
+    if rows.weights is not None:
+        candidates = candidates[rows.weights[candidates] > 0]
+    picks = np.zeros(n_classes, np.intp)
+    picks[rows.labels[candidates]] = candidates
+    cells = dense_cells(take_rows(rows.blocks[0], picks))
+    return np.where(np.isfinite(cells), cells, 0)
+
+
+def check_variances(variances: np.ndarray, rows: Rows) -> None:
+    if not np.isfinite(variances).all():
+        column = int(np.argmin(np.isfinite(variances).all(axis=0)))
+        name = column if rows.column_names is None else rows.column_names[0][column]
+        raise ValueError(
+            f"column {name!r} of X is too large: its variance overflows. Change its units"
+        )
+
+
+def log_shares(counts: np.ndarray, alpha: np.ndarray | float) -> np.ndarray:
+    """log((counts + alpha) / their total) along each row; an even split where that total is 0."""
+    return _kernels.linear.log_shares(counts, alpha)
+
+
+def bernoulli_log_probs(
+    ones: np.ndarray, observed: np.ndarray, alpha: np.ndarray | float
+) -> np.ndarray:
+    """log((ones + alpha) / (observed + 2 alpha)), or log(1/2) where that has nothing to go on."""
+    totals = observed + 2 * alpha
+    shares = ones + alpha
+    if totals.all():
+        shares /= totals
+    else:
+        shares = np.divide(shares, totals, out=np.full(ones.shape, 0.5), where=totals > 0)
+    if not np.all(alpha):
+        # Weights summed in two orders differ by rounding, but a probability of 1 is exact.
+        shares[(shares > 1 - 1e-13) & (alpha == 0)] = 1
+    return _kernels.linear.log_in_place(shares)
+
+
+def poisson_rates(sums: np.ndarray, observed: np.ndarray, alpha: float) -> np.ndarray:
+    """Each class's mean count, after `alpha` more rows at the mean of all classes."""
+    total, weight = sums.sum(axis=0), observed.sum(axis=0)
+    # A column of zeros is given `alpha` events, so that a later count is not impossible.
+    pooled = np.where(total > 0, _ratio(total, weight), alpha / (weight + 1))
+    pooled[weight == 0] = 1
+    rates = _ratio(sums + alpha * pooled, observed + alpha)
+    return np.where(observed + alpha > 0, rates, pooled)
+
+
+def _ratio(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
+    """A quotient that is 0 where nothing was observed."""
+    return numerator / np.where(denominator > 0, denominator, np.inf)
