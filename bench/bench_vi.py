@@ -70,6 +70,7 @@ def jax_elbo_gradient(family, X, y, mean, sd, n_draws):
         ("negative_binomial", 100_000, 20, 32, 4),
         ("bernoulli", 3001, 3, 32, 2),
         ("bernoulli", 20_011, 203, 64, 2),
+        ("gaussian", 5003, 1001, 32, 2),
         ("bernoulli", 300_007, 7, 4, 2),
     ],
 )

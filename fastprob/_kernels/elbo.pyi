@@ -6,8 +6,8 @@ _Floats = NDArray[np.float64]
 _Rows = tuple[_Floats, _Floats, _Floats | None, _Floats | None, _Floats | None, _Floats | None]
 
 def regression(
-    family: int, arrays: _Rows, panels: _Floats, with_gradient: bool
-) -> tuple[_Floats, _Floats]: ...
+    family: int, arrays: _Rows, panels: _Floats, with_gradient: bool, centre: _Floats | None = None
+) -> tuple[_Floats, _Floats, _Floats]: ...
 def group_sums(
     family: int,
     job: int,

@@ -56,7 +56,7 @@ def prepare(block: Block, family: Family, column_names: list[Any]) -> Block:
 
 
 def check_matrix(X: Floats, column_names: list[Any], first_row: int = 0) -> None:
-    if not (usable := np.abs(X) < 1e150).all():
+    if not (usable := np.abs(X, dtype=np.float64) < 1e150).all():
         row, column = np.argwhere(~usable)[0]
         raise ValueError(
             f"X must be finite and under 1e150, with no missing values, but column "

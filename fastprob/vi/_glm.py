@@ -19,7 +19,7 @@ from ._families import BINOMIAL, FAMILIES, GAUSSIAN, NEGATIVE_BINOMIAL, Family, 
 from ._groups import TOLERANCE, GroupedLikelihood, working_sums
 from ._inputs import read_groups, read_matrix, read_numbers
 from ._least_squares import LeastSquares
-from ._likelihood import PANEL, Likelihood
+from ._likelihood import PANEL, Likelihood, Wanted
 from ._priors import (
     AUTO_SPREAD,
     Flat,
@@ -150,10 +150,11 @@ class GLM(Target):
         return f"<GLM: {self.family}, {self._n_rows} rows, {self.dim} parameters{groups}>"
 
     def _values(self, draws: Floats) -> Floats:
-        return self._likelihood.evaluate(draws, False)[0] + self._prior.log_density(draws)[0]
+        return self._likelihood.evaluate(draws, "values")[0] + self._prior.log_density(draws)[0]
 
     def _gradients(self, draws: Floats, frame: Whitening | None = None) -> tuple[Floats, Floats]:
-        values, gradients = self._likelihood.evaluate(draws, True)
+        wanted: Wanted = "gradients" if frame is None else "paired gradients"
+        values, gradients = self._likelihood.evaluate(draws, wanted)
         prior_values, prior_gradients = self._prior.log_density(draws)
         return values + prior_values, gradients + prior_gradients
 

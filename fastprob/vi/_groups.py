@@ -17,7 +17,7 @@ from .. import _kernels
 from ._checks import Floats
 from ._distributions import normal_quadrature
 from ._families import GAUSSIAN, NEGATIVE_BINOMIAL, Family, working_response
-from ._likelihood import MAX_BATCH, PANEL, Likelihood, dispersion_terms
+from ._likelihood import MAX_BATCH, PANEL, Likelihood, Wanted, dispersion_terms
 from ._rows import Block
 
 CURVATURE, NODE_VALUES, GRADIENT = range(3)
@@ -35,9 +35,6 @@ class GroupedLikelihood(Likelihood):
     n_nodes: int
     error: float = 0.0  # How far the quadrature may be out, in nats.
 
-    def evaluate(self, draws: Floats, with_gradient: bool) -> tuple[Floats, ...]:
-        return self._in_batches(lambda batch: self._batch(batch, with_gradient), draws, self._size)
-
     def effects(self, draws: Floats) -> tuple[Floats, ...]:
         """Each effect's mean and variance (draws, groups), given each draw."""
 
@@ -45,17 +42,17 @@ class GroupedLikelihood(Likelihood):
             means, variances = self._integrate(batch, self._pack(batch))[1:3]
             return means.T, np.maximum(variances.T, 0.0)
 
-        return self._in_batches(moments, draws, self._size)
+        return self._in_batches(moments, draws, self._batch_size)
 
     def accurate_at(self, probes: Floats) -> GroupedLikelihood:
         """The likelihood with the fewest nodes that agree with the next larger rule."""
         if self.family == GAUSSIAN:
             return self
         coarse = replace(self, n_nodes=NODE_COUNTS[0])
-        previous = coarse.evaluate(probes, False)[0]
+        previous = coarse.evaluate(probes, "values")[0]
         for n_nodes in NODE_COUNTS[1:]:
             fine = replace(self, n_nodes=n_nodes)
-            values = fine.evaluate(probes, False)[0]
+            values = fine.evaluate(probes, "values")[0]
             error = float(np.max(np.nan_to_num(np.abs(values - previous))))
             if error < TOLERANCE:
                 break
@@ -63,18 +60,18 @@ class GroupedLikelihood(Likelihood):
         return replace(coarse, error=error)
 
     @property
-    def _size(self) -> int:
+    def _batch_size(self) -> int:
         n_panels = BATCH_CELLS // (len(self.group_sums) * self.n_nodes * PANEL)
         return min(max(n_panels, 1) * PANEL, MAX_BATCH)
 
-    def _batch(self, draws: Floats, with_gradient: bool) -> tuple[Floats, ...]:
+    def _batch(self, draws: Floats, wanted: Wanted) -> tuple[Floats, ...]:
         panels = self._pack(draws)
         values, means, variances, rule = self._integrate(draws, panels)
         slopes = 0.0
         if self.family == NEGATIVE_BINOMIAL:
             coefficients, slopes = self.rows.sum(dispersion_terms, panels)
             values += coefficients
-        if not with_gradient:
+        if wanted == "values":
             return self._finish(draws, values, None)
         # The gradient of a log-marginal is the conditional mean of the log-joint's gradient.
         (gradients,) = self.rows.sum(_block_sums, self.family, GRADIENT, panels, *rule)

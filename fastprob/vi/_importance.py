@@ -133,8 +133,8 @@ def _weigh(model: Target, frame: Whitening, x: Floats, log_proposal: Floats) -> 
             "its parameters' bounds"
         )
     weights, k_hat = smooth(log_weights)
-    q_weights = np.exp(log_q - log_proposal - np.max(log_q - log_proposal))
-    q_weights /= q_weights.sum()
+    log_q_total = logsumexp(log_q - log_proposal)
+    q_weights = np.exp(log_q - log_proposal - log_q_total)
 
     standard = steps / frame.sd
     free = _estimate(standard, weights, q_weights)
@@ -143,7 +143,9 @@ def _weigh(model: Target, frame: Whitening, x: Floats, log_proposal: Floats) -> 
     moments = Estimate(frame.mean + frame.sd * free.mean, frame.sd * free.sd, free.error)
     if model._bounds.any:
         moments = _constrain(model._bounds, frame, steps, weights, q_weights, moments)
-    log_evidence = float(logsumexp(log_weights)) - math.log(len(x))
+    # q's own evidence is 1, so where q is close, its estimate cancels the noise.
+    close = np.abs(weights - q_weights).sum() < 0.2
+    log_evidence = float(logsumexp(log_weights) - (log_q_total if close else math.log(len(x))))
     shift = np.abs(free.mean) / free.sd
     return Weighted(
         x, weights, log_p - log_q, log_evidence, k_hat, moments, shift, free.sd, far_share

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -14,7 +14,12 @@ from ._families import GAUSSIAN, NEGATIVE_BINOMIAL, Family
 from ._rows import Block, Rows
 
 PANEL = 16  # The kernels take draws in panels of this many.
-MAX_BATCH = 256
+MAX_BATCH = 128
+MIRROR_COLUMNS = 12  # With fewer, the products with X are too small a part to be worth halving.
+
+# Paired gradients have the right mean over the draws, and the right difference within each
+# antithetic pair. That is all that the ELBO's gradient uses.
+Wanted = Literal["values", "gradients", "paired gradients"]
 
 
 @dataclass(frozen=True)
@@ -29,14 +34,36 @@ class Likelihood:
     total_weight: float
     constant: float
 
-    def evaluate(self, draws: Floats, with_gradient: bool) -> tuple[Floats, ...]:
-        """The values (n,), and if asked the gradients (n, dim)."""
-        return self._in_batches(lambda batch: self._batch(batch, with_gradient), draws, MAX_BATCH)
+    def evaluate(self, draws: Floats, wanted: Wanted) -> tuple[Floats, ...]:
+        """The values (n,), and if wanted the gradients (n, dim)."""
+        return self._in_batches(lambda batch: self._batch(batch, wanted), draws, self._batch_size)
 
-    def _batch(self, draws: Floats, with_gradient: bool) -> tuple[Floats, ...]:
+    @property
+    def _batch_size(self) -> int:
+        return MAX_BATCH
+
+    def _batch(self, draws: Floats, wanted: Wanted) -> tuple[Floats, ...]:
+        if wanted != "gradients" and self.n_columns >= MIRROR_COLUMNS and _are_mirrored(draws):
+            return self._mirrored_batch(draws, wanted != "values")
+        with_gradient = wanted != "values"
+        values, panels, _ = self.rows.sum(
+            _block_terms, self.family, self._pack(draws), with_gradient
+        )
+        return self._finish(draws, values, panels if with_gradient else None)
+
+    def _mirrored_batch(self, draws: Floats, with_gradient: bool) -> tuple[Floats, ...]:
+        """A pair's predictors mirror each other too, so one product with X serves both."""
+        order = np.arange(len(draws)).reshape(-1, PANEL, 2).transpose(0, 2, 1).reshape(-1)
+        draws = draws[order]
         panels = self._pack(draws)
-        values, gradients = self.rows.sum(_block_terms, self.family, panels, with_gradient)
-        return self._finish(draws, values, gradients if with_gradient else None)
+        centre = 0.5 * (panels[0, :, 0] + panels[1, :, 0])
+        values, panels, total = self.rows.sum(
+            _block_terms, self.family, panels, with_gradient, centre
+        )
+        mean, half_differences = total[:, None] / len(draws), 0.5 * panels[::2, 1:-1]
+        panels[::2, 1:-1], panels[1::2, 1:-1] = mean + half_differences, mean - half_differences
+        results = self._finish(draws, values, panels if with_gradient else None)
+        return tuple(result[np.argsort(order)] for result in results)
 
     def _in_batches(
         self, function: Callable[[Floats], tuple[Floats, ...]], draws: Floats, size: int
@@ -75,16 +102,24 @@ class Likelihood:
         return values, gradients
 
 
+def _are_mirrored(draws: Floats) -> bool:
+    """Whether whole pairs of panels hold antithetic pairs, all about one centre."""
+    sums, sizes = draws[::2] + draws[1::2], np.abs(draws[::2]) + np.abs(draws[1::2])
+    rounding = 4.5e-16 * (sizes + np.minimum(sizes[0], 1e3 * sizes))
+    return len(draws) % (2 * PANEL) == 0 and bool(np.all(np.abs(sums - sums[0]) <= rounding))
+
+
 def _block_terms(
-    block: Block, family: Family, panels: Floats, with_gradient: bool
-) -> tuple[Floats, Floats]:
-    arrays = block.kernel_arrays()
-    values, gradients = _kernels.elbo.regression(family.kernel, arrays, panels, with_gradient)
+    block: Block, family: Family, panels: Floats, with_gradient: bool, centre: Floats | None = None
+) -> tuple[Floats, Floats, Floats]:
+    values, gradients, total = _kernels.elbo.regression(
+        family.kernel, block.kernel_arrays(), panels, with_gradient, centre
+    )
     if family == NEGATIVE_BINOMIAL:
         coefficients, slopes = dispersion_terms(block, panels)
         values += coefficients
         gradients[:, -1] += slopes
-    return values, gradients
+    return values, gradients, total
 
 
 def dispersion_terms(block: Block, panels: Floats) -> tuple[Floats, Floats]:

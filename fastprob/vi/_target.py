@@ -49,7 +49,11 @@ class Target(ABC):
 
     @abstractmethod
     def _gradients(self, draws: Floats, frame: Whitening | None = None) -> tuple[Floats, Floats]:
-        """The log-density and its gradient. `frame` is a hint at the draws' scale."""
+        """The log-density and its gradient.
+
+        With the `frame` that the draws came from, a model may assume its scale, and that of
+        antithetic pairs' gradients only the mean and the differences are used.
+        """
 
     def _slopes(self, draws: Floats, frame: Whitening) -> tuple[Floats, Floats]:
         """The log-density, and its gradient in whitened coordinates."""

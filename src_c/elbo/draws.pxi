@@ -1,18 +1,5 @@
 # Reparameterised draws from a normal, with their log-densities.
 
-cdef inline double dot(const double* a, const double* b, Py_ssize_t size) noexcept nogil:
-    cdef vec lanes = splat(0.0)
-    cdef Py_ssize_t j = 0
-    while j + LANES <= size:
-        lanes = fma(load(a + j), load(b + j), lanes)
-        j += LANES
-    cdef double total = sum_lanes(lanes)
-    while j < size:
-        total += a[j] * b[j]
-        j += 1
-    return total
-
-
 def antithetic_draws(cnp.ndarray means, cnp.ndarray scales, cnp.ndarray noises):
     """Return mean + scale noise and mean - scale noise, in turn for each row of noise, and log q.
 

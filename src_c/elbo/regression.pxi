@@ -1,5 +1,14 @@
 # A regression's log-likelihood and gradient at every draw, in one pass over the rows.
 
+cdef struct Draws:
+    Py_ssize_t count
+    const double* panels
+    const double* centre    # NULL unless the panels come in mirrored pairs
+    double* values
+    double* gradient
+    double* total_gradient
+
+
 cdef inline void score_tile(
     int family, bint with_gradient, const Observation* tile, Py_ssize_t size, vec* predictors,
     const double* log_scales, double* values, double* intercept_scores, double* scale_scores,
@@ -59,65 +68,104 @@ cdef inline void score_bernoulli_tile(
         add_to(intercept_scores + half * LANES, score)
 
 
+cdef inline void score_family(
+    int family, bint with_gradient, bint bernoulli, const Observation* tile, Py_ssize_t size,
+    vec* predictors, const double* log_scales, double* values, double* intercept_scores,
+    double* scale_scores,
+) noexcept nogil:
+    if family == BINOMIAL and bernoulli:
+        score_bernoulli_tile(with_gradient, tile, size, predictors, values, intercept_scores)
+    else:
+        score_tile(
+            family, with_gradient, tile, size, predictors, log_scales, values, intercept_scores,
+            scale_scores,
+        )
+
+
 cdef inline void sum_rows(
-    int family, bint with_gradient, const Rows* rows, const double* draws, Py_ssize_t n_draws,
-    double* values, double* gradient,
+    int family, bint with_gradient, const Rows* rows, const Draws* draws
 ) noexcept nogil:
     cdef Observation tile[TILE]
-    cdef vec predictors[2 * TILE]
+    cdef vec predictors[2][2 * TILE]
+    cdef vec row_scores[TILE]
+    cdef double doubled[TILE]
     cdef Py_ssize_t n_columns = rows.n_columns, scale_row = (rows.n_columns + 1) * PANEL
-    cdef Py_ssize_t start = 0, size, draw, at
+    cdef Py_ssize_t n_sides = 2 if draws.centre else 1
+    cdef Py_ssize_t start = 0, size, vector, first, draw, at, side, i
     cdef const double* X
-    cdef bint bernoulli = family == BINOMIAL and not rows.trials and not rows.weight
+    cdef bint bernoulli = not rows.trials and not rows.weight
     while start < rows.n_rows:
         size = read_tile(rows, start, tile)
         X = rows.X + start * n_columns
-        draw = 0
-        while draw < n_draws:
-            at = panel_position(draw, n_columns)
-            predict_tile(X, size, n_columns, tile, draws + at, predictors)
-            if bernoulli:
-                score_bernoulli_tile(
-                    with_gradient, tile, size, predictors, values + draw, gradient + at
-                )
-            else:
-                score_tile(
-                    family, with_gradient, tile, size, predictors, draws + at + scale_row,
-                    values + draw, gradient + at, gradient + at + scale_row,
+        for i in range(size if draws.centre else 0):
+            doubled[i] = dot(X + i * n_columns, draws.centre + 1, n_columns)
+            doubled[i] = 2 * (doubled[i] + draws.centre[0] + tile[i].offset)
+            row_scores[i] = splat(0.0)
+        for vector in range(draws.count // (n_sides * 2 * LANES)):
+            first = vector * 2 * LANES
+            first += first // PANEL * PANEL * (n_sides - 1)
+            at = panel_position(first, n_columns)
+            predict_tile(X, size, n_columns, tile, draws.panels + at, predictors[0])
+            for i in range(size if draws.centre else 0):
+                predictors[1][2 * i] = splat(doubled[i]) - predictors[0][2 * i]
+                predictors[1][2 * i + 1] = splat(doubled[i]) - predictors[0][2 * i + 1]
+            for side in range(n_sides):
+                draw = first + side * PANEL
+                at = panel_position(draw, n_columns)
+                score_family(
+                    family, with_gradient, bernoulli, tile, size, predictors[side],
+                    draws.panels + at + scale_row, draws.values + draw, draws.gradient + at,
+                    draws.gradient + at + scale_row,
                 )
             if with_gradient:
-                accumulate_tile(X, size, n_columns, predictors, gradient + at)
-            draw += 2 * LANES
+                if draws.centre:
+                    fold_scores(predictors[0], predictors[1], size, row_scores)
+                at = panel_position(first, n_columns)
+                accumulate_tile(X, size, n_columns, predictors[0], draws.gradient + at)
+        if with_gradient and draws.centre:
+            accumulate_totals(X, size, n_columns, row_scores, draws.total_gradient)
         start += size
 
 
 cdef inline void sum_family(
-    int family, bint with_gradient, const Rows* rows, const double* draws, Py_ssize_t n_draws,
-    double* values, double* gradient,
+    int family, bint with_gradient, const Rows* rows, const Draws* draws
 ) noexcept nogil:
     if with_gradient:
-        sum_rows(family, True, rows, draws, n_draws, values, gradient)
+        sum_rows(family, True, rows, draws)
     else:
-        sum_rows(family, False, rows, draws, n_draws, values, gradient)
+        sum_rows(family, False, rows, draws)
 
 
-def regression(int family, tuple arrays, cnp.ndarray panels, bint with_gradient):
-    """Return the rows' log-likelihood at each draw, and its gradient (zeros unless asked for)."""
+def regression(int family, tuple arrays, cnp.ndarray panels, bint with_gradient, centre=None):
+    """Return the rows' log-likelihood at each draw, and its gradient (zeros unless asked for).
+
+    Given a `centre` (intercept and coefficients), each odd panel mirrors the one before in it,
+    which halves the products with X. For the coefficients, an even panel then returns its gradient
+    less its mirror's, and the third result is their gradient summed over all the draws.
+    """
     cdef Rows rows = read_rows(arrays)
-    cdef Py_ssize_t n_draws = len(panels) * PANEL
-    cdef Py_ssize_t size = n_draws * (rows.n_columns + 2)
-    cdef const double* draws = read_doubles(panels, size)
-    value_array = np.zeros(n_draws)
-    gradient_array = np.zeros((n_draws // PANEL, rows.n_columns + 2, PANEL))
-    cdef double* values = write_doubles(value_array, n_draws)
-    cdef double* gradient = write_doubles(gradient_array, size)
+    cdef Draws draws
+    draws.count = len(panels) * PANEL
+    cdef Py_ssize_t size = draws.count * (rows.n_columns + 2)
+    results = (
+        np.zeros(draws.count),
+        np.zeros((len(panels), rows.n_columns + 2, PANEL)),
+        np.zeros(rows.n_columns),
+    )
+    draws.panels = read_doubles(panels, size)
+    draws.centre = optional_doubles(centre, rows.n_columns + 1)
+    draws.values = write_doubles(results[0], draws.count)
+    draws.gradient = write_doubles(results[1], size)
+    draws.total_gradient = write_doubles(results[2], rows.n_columns)
+    if draws.centre and len(panels) % 2:
+        raise ValueError("a kernel was given a panel without its mirror")
     with nogil:
         if family == GAUSSIAN:
-            sum_family(GAUSSIAN, with_gradient, &rows, draws, n_draws, values, gradient)
+            sum_family(GAUSSIAN, with_gradient, &rows, &draws)
         elif family == BINOMIAL:
-            sum_family(BINOMIAL, with_gradient, &rows, draws, n_draws, values, gradient)
+            sum_family(BINOMIAL, with_gradient, &rows, &draws)
         elif family == POISSON:
-            sum_family(POISSON, with_gradient, &rows, draws, n_draws, values, gradient)
+            sum_family(POISSON, with_gradient, &rows, &draws)
         else:
-            sum_family(NEGATIVE_BINOMIAL, with_gradient, &rows, draws, n_draws, values, gradient)
-    return value_array, gradient_array
+            sum_family(NEGATIVE_BINOMIAL, with_gradient, &rows, &draws)
+    return results

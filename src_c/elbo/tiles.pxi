@@ -50,6 +50,19 @@ cdef inline void add_to(double* total, vec value) noexcept nogil:
     store(total, load(total) + value)
 
 
+cdef inline double dot(const double* a, const double* b, Py_ssize_t size) noexcept nogil:
+    cdef vec lanes = splat(0.0)
+    cdef Py_ssize_t j = 0
+    while j + LANES <= size:
+        lanes = fma(load(a + j), load(b + j), lanes)
+        j += LANES
+    cdef double total = sum_lanes(lanes)
+    while j < size:
+        total += a[j] * b[j]
+        j += 1
+    return total
+
+
 cdef inline void predict_rows(
     int height, const double* X, Py_ssize_t n_columns, const Observation* tile,
     const double* draws, vec* predictors,
@@ -120,3 +133,34 @@ cdef void accumulate_tile(
         accumulate_columns(2, X + j, size, n_columns, scores, gradient + j * PANEL)
     elif j + 1 == n_columns:
         accumulate_columns(1, X + j, size, n_columns, scores, gradient + j * PANEL)
+
+
+cdef void fold_scores(vec* scores, const vec* mirrored, Py_ssize_t size, vec* totals) noexcept nogil:
+    """Add each row's scores to its total, and leave their differences from the mirrored ones."""
+    cdef Py_ssize_t i
+    for i in range(size):
+        totals[i] = totals[i] + (
+            (scores[2 * i] + mirrored[2 * i]) + (scores[2 * i + 1] + mirrored[2 * i + 1])
+        )
+        scores[2 * i] = scores[2 * i] - mirrored[2 * i]
+        scores[2 * i + 1] = scores[2 * i + 1] - mirrored[2 * i + 1]
+
+
+cdef void accumulate_totals(
+    const double* X, Py_ssize_t size, Py_ssize_t n_columns, const vec* totals, double* gradient
+) noexcept nogil:
+    """Add the transpose of X times each row's total score. Here columns are in lanes."""
+    cdef double scores[TILE + 3]
+    cdef const double* rows[4]
+    cdef Py_ssize_t group, i, j, k
+    for i in range(size + 3):
+        scores[i] = sum_lanes(totals[i]) if i < size else 0.0
+    for group in range((size + 3) // 4):
+        i = 4 * group
+        for k in range(4):
+            rows[k] = X + min(i + k, size - 1) * n_columns
+        for j in range(n_columns):
+            gradient[j] += (
+                (scores[i] * rows[0][j] + scores[i + 1] * rows[1][j])
+                + (scores[i + 2] * rows[2][j] + scores[i + 3] * rows[3][j])
+            )
