@@ -30,6 +30,9 @@ from .._engine.sweep import Statistics
 from .._estimator import all_or_nothing
 from .._families.simplex import weighted_log_sum
 from .._pickling import Versioned
+from .._schema import Schema
+from ._report import fitted
+from ._report.summary import Summary
 
 
 class BaseMixture(Versioned, DensityMixin, BaseEstimator, metaclass=ABCMeta):
@@ -45,9 +48,11 @@ class BaseMixture(Versioned, DensityMixin, BaseEstimator, metaclass=ABCMeta):
     verbose: int
     weights_: np.ndarray
     lower_bounds_: Any
+    n_features_in_: int
 
     # The names that `fixed` takes. Each has an argument NAME_init and an attribute NAME_.
     _parameter_names: ClassVar[tuple[str, ...]]
+    _family_name: ClassVar[str] = "gaussian"  # of every column, unless `_schema` says otherwise
 
     @abstractmethod
     def _read(self, X: Any, reset: bool) -> Rows:
@@ -72,6 +77,17 @@ class BaseMixture(Versioned, DensityMixin, BaseEstimator, metaclass=ABCMeta):
     def _survey(self, data: Data, rng: np.random.Generator) -> None:
         """Record what the model needs to know of the data before a fresh fit."""
 
+    def _schema(self) -> Schema:
+        """The fitted columns. Its groups are the model's families, in order."""
+        names, columns = vars(self).get("feature_names_in_"), list(range(self.n_features_in_))
+        return Schema(
+            columns if names is None else list(names),
+            names is not None,
+            [self._family_name] * len(columns),
+            [],
+            [columns] if self._family_name == "multinomial" else [],
+        )
+
     def _check_settings(self) -> None:
         most_components = _kernels.sweep.MAX_COMPONENTS
         check_number("n_components", self.n_components, 1, most=most_components, whole=True)
@@ -94,6 +110,9 @@ class BaseMixture(Versioned, DensityMixin, BaseEstimator, metaclass=ABCMeta):
 
     def _is_given(self, name: str) -> bool:
         return getattr(self, f"{name}_init") is not None
+
+    def _starts_are_given(self) -> bool:
+        return all(self._is_given(name) for name in self._parameter_names if name != "weights")
 
     def _continues(self) -> bool:
         return bool(self.warm_start) and hasattr(self, "converged_")
@@ -155,7 +174,7 @@ class BaseMixture(Versioned, DensityMixin, BaseEstimator, metaclass=ABCMeta):
 
     def _search(self, search: Search, rng: np.random.Generator) -> Climb[Point]:
         given = self._given_start()
-        if all(self._is_given(name) for name in self._parameter_names if name != "weights"):
+        if self._starts_are_given():
             equal = search.model.mixing.maximise(np.ones(self.n_components))
             return search.climb_all([[{**equal, **given[0]}, *given[1:]]])
         seeder = Seeder(search.model, search.data, self.n_components, given, rng)
@@ -174,6 +193,7 @@ class BaseMixture(Versioned, DensityMixin, BaseEstimator, metaclass=ABCMeta):
         self.lower_bounds_ = (trace[:-1] / search.problem.total_weight).tolist()
         self.lower_bound_ = self.lower_bounds_[-1] if climb.n_iter else -np.inf
         self.start_objectives_ = np.array(list(search.reached.values()))
+        self._design = fitted.remember(search.model, point, search.data, self.n_features_in_)
         earlier: list[float] = self._recent_objectives if continues else []
         self._recent_objectives: list[float] = [*earlier, *self.lower_bounds_][-WINDOW:]
 
@@ -263,6 +283,38 @@ class BaseMixture(Versioned, DensityMixin, BaseEstimator, metaclass=ABCMeta):
         weights = as_sample_weight(sample_weight, len(q))
         shares = q if weights is None else q * weights[:, None]
         return float(np.sum(shares * np.where(shares, log_joint, 0))) - weighted_log_sum(shares, q)
+
+    def impute(self, X: Any, *, draw: bool = False) -> Any:
+        """A copy of X, in the same form, with each missing cell filled given the rest of its row.
+
+        Parameters
+        ----------
+        X : array_like of shape (n_samples, n_features)
+        draw : bool, default=False
+            By default a number is filled with its conditional mean, and a categorical or Bernoulli
+            cell with its most probable answer. With `draw`, a row's cells are drawn together from
+            their conditional distribution, using `random_state`.
+        """
+        check_choice("draw", draw, (False, True))
+        return fitted.impute(self, X, as_generator(self.random_state) if draw else None)
+
+    def summary(
+        self, X: Any = None, sample_weight: ArrayLike | None = None, *, labels: Any = None
+    ) -> Summary:
+        """The estimates with their standard errors, and the statistics of the fit.
+
+        Parameters
+        ----------
+        X, sample_weight, labels : optional
+            The data, as given to `fit`. With it, standard errors come from the observed
+            information, and the entropy is reported. Without, they come from the expected.
+
+        Returns
+        -------
+        Summary
+            Text, which a notebook shows as tables. `parameters` and `statistics` hold its numbers.
+        """
+        return fitted.report(self, X, sample_weight, labels)
 
     def sample(self, n_samples: int = 1) -> tuple[Any, np.ndarray]:
         """Draw rows from the fitted mixture, using `random_state`.

@@ -1,0 +1,1 @@
+"""What an analyst asks of a fitted mixture: standard errors, fit statistics and imputed cells."""
