@@ -12,7 +12,7 @@ from simd cimport (
     LANES, absolute, all_lanes, any_lane, fma, fnma, keep, load, mask, maximum, prefetch, splat,
     square_root, store, sum_lanes, vec, vector_log,
 )
-from sweep cimport STEP, TILE, Dense, Source, Term, Tile
+from sweep cimport STEP, TILE, Dense, Source, Term, Tile, whole_vectors
 
 cnp.import_array()
 

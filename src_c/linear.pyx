@@ -7,7 +7,7 @@ from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int32_t
 from libc.string cimport memset
 
-from arrays cimport read_doubles, write_doubles
+from arrays cimport read_doubles, write_doubles, write_indices
 from blocking cimport Upcoming, even_share, fetch_upcoming, load_part, store_part
 from simd cimport (
     LANES, absolute, all_lanes, drop, fma, keep, load, mask, maximum, prefetch, round_down, select,

@@ -1,4 +1,4 @@
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -34,7 +34,10 @@ def bernoulli_term(
     gaps: bool = True,
 ) -> LinearTerm: ...
 def log_in_place(values: np.ndarray) -> np.ndarray: ...
-def log_shares(counts: np.ndarray, alpha: np.ndarray | float) -> np.ndarray: ...
+def log_shares(
+    counts: np.ndarray, alpha: np.ndarray | float, result: np.ndarray | None = None
+) -> np.ndarray: ...
+def join_tables(tables: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]: ...
 def fit_coins(
     term: LinearTerm,
     run_pass: Callable[[], np.ndarray],

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from typing import Any, Self
 
 import numpy as np
@@ -20,7 +20,7 @@ from .._frames import listing, read_column
 from .._pickling import Versioned
 from ._explanation import MOST_CELLS, Explanation
 from ._scorers import Scorer
-from ._targets import encode_targets, find_classes, read_targets
+from ._targets import find_classes, read_targets
 
 
 class BaseNB(Versioned, ClassifierMixin, BaseEstimator, ABC):
@@ -99,8 +99,7 @@ class BaseNB(Versioned, ClassifierMixin, BaseEstimator, ABC):
         """
         first = "classes_" not in vars(self)
         if classes is not None:
-            listed = list(classes) if isinstance(classes, set | frozenset | range) else classes
-            classes = find_classes(read_column(listed, "classes"))
+            classes = self._read_classes(classes)
             if not first and classes.tolist() != self.classes_.tolist():
                 raise ValueError(
                     f"classes ({listing(classes.tolist())}) is not the same as on last call to "
@@ -111,19 +110,21 @@ class BaseNB(Versioned, ClassifierMixin, BaseEstimator, ABC):
         self._learn(X, y, classes if first else self.classes_, sample_weight, first)
         return self
 
+    def _read_classes(self, classes: Any) -> np.ndarray:
+        listed = list(classes) if isinstance(classes, Set | range) else classes
+        return find_classes(read_column(listed, "classes"))
+
     def _learn(
         self, X: Any, y: Any, classes: np.ndarray | None, sample_weight: Any, first: bool
     ) -> None:
         self._check_settings()
         rows = self._read(X, reset=True) if first else self._read_more(X)
-        targets = read_targets(y, rows.n_rows, type(self).__name__)
-        self.classes_ = find_classes(targets) if classes is None else classes
+        self.classes_, labels = read_targets(y, classes, rows.n_rows, type(self).__name__)
         if len(self.classes_) > _kernels.sweep.MAX_COMPONENTS:
             raise ValueError(
                 f"y has {len(self.classes_):,} classes, but the limit is "
                 f"{_kernels.sweep.MAX_COMPONENTS:,}"
             )
-        labels = encode_targets(targets, self.classes_)
         self._absorb(rows.annotated(as_sample_weight(sample_weight, rows.n_rows), labels), first)
 
     def predict(self, X: Any) -> np.ndarray:

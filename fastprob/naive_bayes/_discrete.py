@@ -64,6 +64,7 @@ class DiscreteNB(SmoothedNB):
     """The base of scikit-learn's four classifiers for counts and categories."""
 
     force_alpha: bool
+    feature_log_prob_: Any
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -76,6 +77,15 @@ class DiscreteNB(SmoothedNB):
         check_choice("force_alpha", self.force_alpha, (True, False))
         if self.alpha is None or isinstance(self.alpha, Real | str):
             check_number("alpha", self.alpha, 0)
+
+    def _read_classes(self, classes: Any) -> np.ndarray:
+        distinct = super()._read_classes(classes)
+        if len(distinct) != len(classes):
+            raise ValueError(
+                f"classes must list each class once, but has {len(classes)} entries for "
+                f"{len(distinct)} classes"
+            )
+        return distinct
 
     def _smoothing(self) -> Any:
         """`alpha` as a number, or an array with one for each column."""

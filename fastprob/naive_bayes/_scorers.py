@@ -112,8 +112,7 @@ def bernoulli(
 
 def categorical(log_probs: Sequence[np.ndarray], encoded: bool, ignore_unseen: bool) -> Scorer:
     """`log_probs` has a (classes, categories) table for each column."""
-    n_levels = np.array([table.shape[1] for table in log_probs], np.intp)
-    tables = np.concatenate(log_probs, axis=1, dtype=np.float64)
+    tables, n_levels = _kernels.linear.join_tables(log_probs)
 
     def is_unseen(cells: np.ndarray) -> np.ndarray:
         return (cells.reshape(-1, len(n_levels)) >= n_levels).ravel()

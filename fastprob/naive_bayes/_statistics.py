@@ -16,11 +16,13 @@ from .. import _kernels
 from .._engine.faults import COUNT_RULES, CellRule
 from .._engine.rows import Rows, block_shape, dense_cells, is_sparse, take_rows
 from .._engine.sweep import Pass, Statistics
+from .._threads import map_blocks, split_range
 from . import _scorers
 
 if TYPE_CHECKING:
     from .._kernels.sweep import Term
 
+CELLS_A_BLOCK = 1 << 17
 CENTRE_CANDIDATES = 1024
 # About a centre that is m standard deviations from the mean, a variance loses log10(m^2) digits.
 MOST_SQUARED_SHIFT = 1e4
@@ -163,7 +165,12 @@ def check_variances(variances: np.ndarray, rows: Rows) -> None:
 
 def log_shares(counts: np.ndarray, alpha: np.ndarray | float) -> np.ndarray:
     """log((counts + alpha) / their total) along each row; an even split where that total is 0."""
-    return _kernels.linear.log_shares(counts, alpha)
+    if counts.size < CELLS_A_BLOCK:
+        return _kernels.linear.log_shares(counts, alpha)
+    result = np.empty(counts.shape)
+    blocks = [slice(*pair) for pair in split_range(len(counts), counts.size // CELLS_A_BLOCK + 1)]
+    map_blocks(lambda rows: _kernels.linear.log_shares(counts[rows], alpha, result[rows]), blocks)
+    return result
 
 
 def bernoulli_log_probs(

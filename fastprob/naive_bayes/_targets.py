@@ -10,27 +10,47 @@ from sklearn.exceptions import DataConversionWarning
 
 from .._frames import MISSING, Column, is_frame, listing, read_column
 
+SAMPLE_SIZE = 2048
 
-def read_targets(y: Any, n_rows: int, owner: str) -> Column:
+
+def read_targets(
+    y: Any, classes: np.ndarray | None, n_rows: int, owner: str
+) -> tuple[np.ndarray, np.ndarray]:
+    """The classes, found in y unless they are given, and each row's place among them."""
     if y is None:
         raise ValueError(f"{owner} requires y to be passed, but the target y is None")
-    if is_frame(y) or not hasattr(y, "dtype"):
-        y = np.array(y, dtype=object) if isinstance(y, list | tuple) else np.asarray(y)
-    if getattr(y, "ndim", 1) != 1:
-        if y.shape[1:] != (1,):
-            raise ValueError(f"y should be a 1d array, got an array of shape {y.shape} instead")
-        warnings.warn(
-            "A column-vector y was passed when a 1d array was expected; use y.ravel()",
-            DataConversionWarning,
-            stacklevel=5,
-        )
-        y = np.asanyarray(y).reshape(-1).view(np.ndarray) if type(y) is np.matrix else y[:, 0]
-    column = read_column(y)
-    if len(column) != n_rows:
+    y = _as_vector(y)
+    targets = read_column(y)
+    if len(targets) != n_rows:
         raise ValueError(
-            f"X and y have inconsistent numbers of samples: {n_rows} and {len(column)}"
+            f"X and y have inconsistent numbers of samples: {n_rows} and {len(targets)}"
         )
-    return column
+    if n_rows > SAMPLE_SIZE and isinstance(y.dtype, np.dtype) and y.dtype.kind in "iu":
+        # The usual labels, 0 up to some number, are their own places.
+        cells = np.asarray(y)
+        likely = np.unique(cells[:: n_rows // SAMPLE_SIZE]) if classes is None else classes
+        is_range = likely.tolist() == list(range(len(likely)))
+        if is_range and cells.min() >= 0 and cells.max() < len(likely) and not np.ma.is_masked(y):
+            return likely, np.require(cells, np.intp, "CA")
+    classes = find_classes(targets) if classes is None else classes
+    return classes, _encode(targets, classes)
+
+
+def _as_vector(y: Any) -> Any:
+    if isinstance(y, list | tuple):
+        y = np.array(y, dtype=object)
+    elif is_frame(y) or isinstance(y, np.matrix) or not hasattr(y, "dtype"):
+        y = np.asarray(y)
+    if getattr(y, "ndim", 1) == 1:
+        return y
+    if y.shape[1:] != (1,):
+        raise ValueError(f"y should be a 1d array, got an array of shape {y.shape} instead")
+    warnings.warn(
+        "A column-vector y was passed when a 1d array was expected; use y.ravel()",
+        DataConversionWarning,
+        stacklevel=6,
+    )
+    return y[:, 0]
 
 
 def find_classes(targets: Column) -> np.ndarray:
@@ -52,9 +72,11 @@ def find_classes(targets: Column) -> np.ndarray:
     return classes
 
 
-def encode_targets(targets: Column, classes: np.ndarray) -> np.ndarray:
-    labels = targets.encode(classes, np.intp)
-    if labels.min() >= 0:
+def _encode(targets: Column, classes: np.ndarray) -> np.ndarray:
+    codes, values = targets.factors
+    places = Column("y", values).encode(classes, np.intp)
+    labels = places[codes]
+    if places.min() >= 0:
         return labels
     if unseen := targets.first_unseen(labels):
         raise ValueError(

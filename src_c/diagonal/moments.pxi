@@ -102,18 +102,17 @@ cdef void sum_lines(
 
 
 # Many columns: columns in the lanes, and only the rows in which a component has a real share.
+# A strip of columns is copied out first, so that it stays in the nearest cache for all components.
 
 cdef struct Members:
-    const double* cells
-    Py_ssize_t row_step
-    const double* shares
     Py_ssize_t count
     uint8_t rows[TILE + 8]
 
 
-cdef inline void list_members(Members* members, Py_ssize_t n_padded, double total) noexcept nogil:
+cdef inline void list_members(
+    Members* members, const double* shares, Py_ssize_t n_padded, double total
+) noexcept nogil:
     cdef vec least = splat(total * NEGLIGIBLE)
-    cdef const double* shares = members.shares
     cdef uint64_t pattern, rows
     cdef Py_ssize_t row, count = 0
     for row from 0 <= row < n_padded by LANES:
@@ -124,58 +123,83 @@ cdef inline void list_members(Members* members, Py_ssize_t n_padded, double tota
     members.count = count
 
 
-cdef inline void add_vector(double* target, vec value) noexcept nogil:
-    store(target, load(target) + value)
+cdef inline void add_part(double* target, Py_ssize_t count, vec value) noexcept nogil:
+    store_part(target, count, load_part(target, count, 0.0) + value)
 
 
-cdef inline void sum_members_block(
-    const Members* members, Py_ssize_t first, const double* centres, double* moments,
-    Py_ssize_t n_columns, Py_ssize_t n_vectors, bint gaps,
+cdef struct Strip:
+    const double* rows          # the tile's, from the strip's first column on
+    Py_ssize_t row_step
+    Py_ssize_t first, width
+    double* copy
+
+
+cdef inline void sum_strip_as(
+    const Gaussians* gaussians, Strip strip, const Tile* tile, const Members* members,
+    double* statistics, Py_ssize_t n_vectors, bint gaps,
 ) noexcept nogil:
-    """The last vector backs up to end with the row, and drops the columns that it repeats."""
     cdef Sums[SUM_VECTORS] sums
-    cdef Py_ssize_t[SUM_VECTORS] places
-    cdef Py_ssize_t member, row, v
+    cdef vec[SUM_VECTORS] centres
+    cdef Py_ssize_t[SUM_VECTORS] widths
+    cdef Py_ssize_t component, member, row, v, n_columns = gaussians.n_columns
     cdef const double* cells
+    cdef const double* shares
+    cdef double* moments
     cdef vec share
-    cdef mask is_new
-    cdef double[8] lane_numbers = [0, 1, 2, 3, 4, 5, 6, 7]
+    cdef bint overruns
     for v in range(n_vectors):
-        sums[v], places[v] = no_sums(), first + v * LANES
-    places[n_vectors - 1] = min(places[n_vectors - 1], n_columns - LANES)
-    for member in range(members.count):
-        row = members.rows[member]
-        cells, share = members.cells + row * members.row_step, splat(members.shares[row])
+        widths[v] = LANES if v + 1 < n_vectors else strip.width - v * LANES
+    for row in range(tile.n_rows):
+        # Where the next row follows at once, spare lanes may as well hold its cells.
+        overruns = strip.row_step == n_columns and row + 1 < tile.n_rows
         for v in range(n_vectors):
-            add_cells(&sums[v], load(cells + places[v]), load(centres + places[v]), share, gaps)
-    for v in range(n_vectors):
-        is_new = load(lane_numbers) >= splat(<double>(first + v * LANES - places[v]))
-        if gaps:
-            add_vector(moments + places[v], keep(is_new, sums[v].observed))
-        add_vector(moments + n_columns + places[v], keep(is_new, sums[v].first))
-        add_vector(moments + 2 * n_columns + places[v], keep(is_new, sums[v].second))
+            cells = strip.rows + row * strip.row_step + v * LANES
+            store(
+                strip.copy + (row * n_vectors + v) * LANES,
+                load_part(cells, LANES if overruns else widths[v], 0.0),
+            )
+    for component in range(tile.n_components):
+        if members[component].count == 0:
+            continue
+        cells = gaussians.centres + component * n_columns + strip.first
+        for v in range(n_vectors):
+            sums[v], centres[v] = no_sums(), load_part(cells + v * LANES, widths[v], 0.0)
+        shares = tile.scores + component * STEP
+        for member in range(members[component].count):
+            row = members[component].rows[member]
+            cells, share = strip.copy + row * n_vectors * LANES, splat(shares[row])
+            for v in range(n_vectors):
+                add_cells(&sums[v], load(cells + v * LANES), centres[v], share, gaps)
+        for v in range(n_vectors):
+            moments = statistics + component * 3 * n_columns + strip.first + v * LANES
+            if gaps:
+                add_part(moments, widths[v], sums[v].observed)
+            add_part(moments + n_columns, widths[v], sums[v].first)
+            add_part(moments + 2 * n_columns, widths[v], sums[v].second)
 
 
-cdef void sum_members(
-    const Members* members, const double* centres, double* moments, Py_ssize_t n_columns, bint gaps
+cdef void sum_strips(
+    const Gaussians* gaussians, Strip strip, const Tile* tile, const Members* members,
+    double* statistics, bint gaps,
 ) noexcept nogil:
-    cdef Py_ssize_t first = 0, count
-    while first < n_columns:
-        count = min((n_columns - first + LANES - 1) // LANES, <Py_ssize_t>SUM_VECTORS)
+    cdef Py_ssize_t count
+    while strip.first < gaussians.n_columns:
+        strip.width = gaussians.n_columns - strip.first
+        count = even_share((strip.width + LANES - 1) // LANES, 2 if gaps else SUM_VECTORS)
+        strip.width = min(strip.width, count * LANES)
         if gaps and count == 1:
-            sum_members_block(members, first, centres, moments, n_columns, 1, True)
+            sum_strip_as(gaussians, strip, tile, members, statistics, 1, True)
         elif gaps:
-            count = 2
-            sum_members_block(members, first, centres, moments, n_columns, 2, True)
-        elif count == 1:
-            sum_members_block(members, first, centres, moments, n_columns, 1, False)
+            sum_strip_as(gaussians, strip, tile, members, statistics, 2, True)
         elif count == 2:
-            sum_members_block(members, first, centres, moments, n_columns, 2, False)
+            sum_strip_as(gaussians, strip, tile, members, statistics, 2, False)
         elif count == 3:
-            sum_members_block(members, first, centres, moments, n_columns, 3, False)
+            sum_strip_as(gaussians, strip, tile, members, statistics, 3, False)
         else:
-            sum_members_block(members, first, centres, moments, n_columns, 4, False)
-        first += count * LANES
+            # There are two vectors or more, so an even cut leaves no strip of one.
+            sum_strip_as(gaussians, strip, tile, members, statistics, 4, False)
+        strip.first += strip.width
+        strip.rows += strip.width
 
 
 # Hard assignment: one row to one component.

@@ -2,6 +2,7 @@
 
 cdef enum:
     # Places in the scratch. The panel's lines follow, then the earlier scores, then spare rows.
+    # Once scoring is done, a strip takes the place of the first, and members of the second.
     AT_GAPS = 0
     AT_LINES = 8
 
@@ -60,8 +61,8 @@ cdef class DiagonalTerm(Term):
             read_doubles(self.tables[1], 0),
             read_doubles(self.tables[2], 0),
         )
-        self.at_earlier = AT_LINES + min(<Py_ssize_t>PANEL, self.n_columns) * STEP
-        self.at_rows = self.at_earlier + self.is_scaled * self.n_components * STEP
+        self.at_earlier = AT_LINES + min(<Py_ssize_t>PANEL, whole_vectors(self.n_columns)) * STEP
+        self.at_rows = self.at_earlier + self.n_components * STEP
 
     cdef Py_ssize_t prepare(self, Source source, bint scoring) except -1:
         if source.is_sparse:
@@ -161,32 +162,28 @@ cdef class DiagonalTerm(Term):
     ) noexcept nogil:
         cdef Py_ssize_t component, n_columns = self.n_columns
         cdef double* complete = statistics + self.n_components * 3 * n_columns
-        cdef bint gaps = scratch[AT_GAPS] > 0, is_narrow = n_columns < 2 * LANES
-        cdef const double* centres
-        cdef double* moments
+        cdef bint gaps = scratch[AT_GAPS] > 0, is_narrow = n_columns < max(2 * LANES, 12)
+        cdef Members* members = <Members*>(scratch + self.at_earlier)
+        cdef const double* shares
         cdef double total
-        cdef Members members
-        if not is_narrow:
-            members.cells = (<Dense>source).load_rows(
-                tile, scratch + self.at_rows, &members.row_step
-            )
+        cdef Strip strip
         for component in range(self.n_components):
-            members.shares = tile.scores + component * STEP
-            centres = self.gaussians.centres + component * n_columns
-            moments = statistics + component * 3 * n_columns
-            total = total_share(members.shares, tile.n_padded)
-            if total == 0:
-                continue
+            shares = tile.scores + component * STEP
+            total = total_share(shares, tile.n_padded)
             if not gaps:
                 complete[component] += total
-            if is_narrow:
+            if not is_narrow:
+                list_members(members + component, shares, tile.n_padded, total)
+            elif total != 0:
                 sum_lines(
-                    scratch + AT_LINES, members.shares, tile.n_padded, centres, moments, n_columns,
-                    gaps,
+                    scratch + AT_LINES, shares, tile.n_padded,
+                    self.gaussians.centres + component * n_columns,
+                    statistics + component * 3 * n_columns, n_columns, gaps,
                 )
-            else:
-                list_members(&members, tile.n_padded, total)
-                sum_members(&members, centres, moments, n_columns, gaps)
+        if not is_narrow:
+            strip.first, strip.copy = 0, scratch + AT_LINES
+            strip.rows = (<Dense>source).load_rows(tile, scratch + self.at_rows, &strip.row_step)
+            sum_strips(&self.gaussians, strip, tile, members, statistics, gaps)
 
     cdef bint accumulate_assigned(
         self, Source source, Tile* tile, double* scratch, double* statistics
