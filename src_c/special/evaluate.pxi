@@ -17,6 +17,9 @@ cdef extern from "<cmath>":
     const real INFINITE "INFINITY"
     const real UNDEFINED "NAN"
 
+cdef extern from *:
+    const bint X86_VECTORS "(XSIMD_WITH_SSE2 && simd::LANES <= 4)"  # SSE2 or AVX2
+
 cdef extern from "numpy/arrayobject.h":
     cnp.ndarray PyArray_NewLikeArray(cnp.ndarray, cnp.NPY_ORDER, cnp.PyArray_Descr*, bint)
     object PyArray_ToScalar(void*, cnp.ndarray)

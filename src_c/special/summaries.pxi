@@ -24,24 +24,35 @@ cdef inline Summary summary_at(real* memory, Py_ssize_t capacity) noexcept nogil
     return summary
 
 
+cdef inline vec at_least(vec x, vec floor) noexcept nogil:
+    """NaN stays NaN: x86's maximum returns its second argument when either is NaN."""
+    return maximum(floor, x) if X86_VECTORS else select(x < floor, floor, x)
+
+
 cdef inline vec lowered(vec raised) noexcept nogil:
     return raised * splat(<real>(0.5 / <double>(1ULL << (HEADROOM - 1))))
 
 
-cdef inline void raised_exps(vec* gaps, int count) noexcept nogil:
-    """Replace each gap <= 0 with exp(gap) * 2^HEADROOM."""
+cdef inline void raised_exps(vec* gaps, int count, bint beside_one) noexcept nogil:
+    """Replace each gap <= 0 with exp(gap) * 2^HEADROOM.
+
+    Added to 1, the exponential of the cutoff is as good as 0, and cheaper to come by.
+    """
     cdef vec reduced[TOGETHER]
     cdef vec scales[TOGETHER]
     cdef int i
     for i in range(count):
+        if beside_one:
+            gaps[i] = at_least(gaps[i], splat(CUTOFF))
         reduced[i] = reduce_exponent(gaps[i], HEADROOM, &scales[i])
     exps_reduced(reduced, count)
     for i in range(count):
-        gaps[i] = drop(gaps[i] < splat(CUTOFF), reduced[i] * scales[i])
+        reduced[i] = reduced[i] * scales[i]
+        gaps[i] = reduced[i] if beside_one else drop(gaps[i] < splat(CUTOFF), reduced[i])
 
 
 cdef inline vec raised_exp(vec gap) noexcept nogil:
-    raised_exps(&gap, 1)
+    raised_exps(&gap, 1, False)
     return gap
 
 
@@ -74,7 +85,7 @@ cdef inline void add_terms(
     for i in range(count):
         values[i] = load(x + i * step) if terms == VALUES else load(x + i * step) - peak
     if terms != VALUES:
-        raised_exps(values, count)
+        raised_exps(values, count, terms == EXPONENTIALS)
     for i in range(count):
         if terms == STORED_EXPONENTIALS:
             store(other + i * other_step, values[i])
