@@ -123,7 +123,7 @@ cdef void choose_tiles(Plan* plan) noexcept nogil:
     cdef const Axis* along = cut_axis(&plan.along)
     cdef const Axis* across = cut_axis(&plan.across)
     cdef Py_ssize_t item = sizeof(real)
-    cdef Py_ssize_t tile = TILE_BYTES // item
+    cdef Py_ssize_t depth, tile = TILE_BYTES // item
     cdef bint in_rows = across.size == 1 or stride(along) < stride(across)
 
     # Short rows are worth transposing, less so if their results must be transposed back.
@@ -139,12 +139,11 @@ cdef void choose_tiles(Plan* plan) noexcept nogil:
         cut_evenly(&plan.across, min(tile // plan.along.piece, MAX_ROWS))
     else:
         cut_evenly(&plan.across, STRIP_BYTES // item)
+        depth = max(tile // plan.across.piece, STRIP_DEPTH)
         # Rows a multiple of 4096 bytes apart compete for the same eight places in the cache.
-        cut_evenly(
-            &plan.along,
-            8 if stride(along) * item % 4096 == 0 and plan.across.piece * item > 512
-            else max(tile // plan.across.piece, STRIP_DEPTH),
-        )
+        if plan.across.piece * item > 512 and stride(along) * item % 2048 == 0:
+            depth = 8 if stride(along) * item % 4096 == 0 else 16
+        cut_evenly(&plan.along, depth)
 
     if not in_rows and plan.across.piece * item > 512:
         plan.lookahead = 256 // item
