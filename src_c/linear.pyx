@@ -10,8 +10,8 @@ from libc.string cimport memset
 from arrays cimport read_doubles, write_doubles, write_indices
 from blocking cimport Upcoming, even_share, fetch_upcoming, load_part, store_part
 from simd cimport (
-    LANES, absolute, all_lanes, drop, fma, keep, load, mask, maximum, prefetch, round_down, select,
-    splat, store, sum_lanes, vec, vector_log,
+    LANES, absolute, all_lanes, drop, fma, keep, load, mask, max_lane, maximum, prefetch,
+    round_down, select, splat, store, sum_lanes, vec, vector_log,
 )
 from sweep cimport (
     STEP, TILE, Dense, Entries, Source, Sparse, Term, Tile, aligned_doubles, round_up, transpose,
@@ -26,6 +26,7 @@ include "linear/dense.pxi"
 include "linear/sparse.pxi"
 include "linear/cells.pxi"
 include "linear/tables.pxi"
+include "linear/unpacked.pxi"
 include "linear/term.pxi"
 include "linear/affine.pxi"
 include "linear/logs.pxi"

@@ -11,6 +11,7 @@ from fastprob._engine.sweep import Pass
 pytestmark = pytest.mark.usefixtures("instruction_set")
 
 SHAPES = [(1, 1, 1), (131, 2, 3), (300, 7, 5), (77, 9, 2), (260, 19, 9), (140, 32, 4), (150, 70, 6)]
+SHAPES += [(129, 17, 3)]
 
 
 def sweep(goal, term, X, weights=None, labels=None, offsets=None):

@@ -112,6 +112,22 @@ def test_relative_scores_ignore_a_column_on_which_components_agree(form):
     assert_allclose(sweep("RESPONSIBILITIES", term, X, rules=[NO_NAN]).lines(), [[0.25, 0.75]])
 
 
+@pytest.mark.parametrize("relative", [False, True])
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("shape", SHAPES)
+def test_counts_by_given_logs(shape, form, relative):
+    X, probs, weights = problem(*shape, 0)
+    probs[1:2, ::3] = 0
+    expected = xlogy(X[:, None], probs).sum(axis=2)
+    if relative:
+        expected -= X @ np.log(probs.max(axis=0))[:, None]
+    logs = _kernels.linear.log_in_place(probs.copy())
+    term = _kernels.linear.LinearTerm(logs, False, relative=relative)
+    assert_allclose(sweep("LOG_JOINT", term, form(X)).lines(), expected, rtol=1e-13, atol=1e-13)
+    sums = sweep("EXPECTED", term, form(X), weights).statistics().sums[0]
+    assert_allclose(sums, (weights[:, None] * softmax(expected, axis=1)).T @ X, atol=1e-11)
+
+
 @pytest.mark.parametrize("width", [1, 7, 33])
 def test_logs_of_tables(width):
     counts = np.arange(3.0 * width).reshape(3, width) * [[0], [1], [2]]

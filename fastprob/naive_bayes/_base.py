@@ -18,6 +18,7 @@ from .._engine.sweep import Pass
 from .._estimator import all_or_nothing
 from .._frames import listing, read_column
 from .._pickling import Versioned
+from ..special import logsumexp
 from ._explanation import MOST_CELLS, Explanation
 from ._scorers import Scorer
 from ._targets import find_classes, read_targets
@@ -165,7 +166,7 @@ class BaseNB(Versioned, ClassifierMixin, BaseEstimator, ABC):
             )
         scorers = self._scorers(absolute=True)
         log_posterior = self._sweep(kernel.LOG_RESPONSIBILITIES, rows, self._scorers(False))
-        log_evidence = self._sweep(kernel.LOG_NORMALISER, rows, scorers)
+        log_evidence = logsumexp(self._sweep(kernel.LOG_JOINT, rows, scorers), axis=1)
         contributions = np.empty(shape)
         for scorer, block, at in zip(scorers, rows.blocks, self._block_positions(), strict=True):
             cells = dense_cells(block)[:, None]

@@ -14,14 +14,14 @@ from .. import _kernels
 from .._categories import UnseenCategoryError
 from .._checks import check_choice, check_number
 from .._engine.faults import NO_INFINITY, explain
-from .._engine.rows import Rows, as_source
+from .._engine.rows import Rows
 from .._threads import map_blocks, split_range
 from . import _scorers
 from ._discrete import DiscreteNB
 from ._matrix import read_rows
+from ._scorers import Scorer
 from ._statistics import gather_categories, log_shares
 
-MOST_COUNTS = 1 << 27  # classes x categories
 SURVEY_CELLS = 1 << 19  # in one call
 
 
@@ -90,17 +90,11 @@ class CategoricalNB(DiscreteNB):
         n_levels = np.maximum(_count_levels(rows), self._least_levels())
         if not first:
             n_levels = np.maximum(n_levels, self.n_categories_)
-        if n_levels.sum(dtype=np.float64) * len(self.classes_) > MOST_COUNTS:
-            column = int(n_levels.argmax())
-            raise ValueError(
-                f"column {self._feature_names()[column]!r} would need {n_levels[column]:,} or more "
-                f"categories, and classes x categories may be at most {MOST_COUNTS:,}. Code them "
-                "from 0, or use NaiveBayes, which takes any labels"
-            )
         statistics = rows.reduce(partial(gather_categories, len(self.classes_), n_levels, False))
         self._count_classes(statistics.counts, first)
-        for counts, earlier in zip(statistics.sums, [] if first else self.category_count_):  # noqa: B905
-            counts[:, : earlier.shape[1]] += earlier
+        if not first:
+            for counts, earlier in zip(statistics.sums, self.category_count_, strict=True):
+                counts[:, : earlier.shape[1]] += earlier
         self.category_count_, self.n_categories_ = statistics.sums, n_levels.astype(np.int64)
         alpha = self._smoothing()
         self.feature_log_prob_ = [log_shares(counts, alpha) for counts in self.category_count_]
@@ -114,12 +108,12 @@ class CategoricalNB(DiscreteNB):
             )
         return least.astype(np.intp)
 
-    def _scorers(self, absolute: bool) -> list[_scorers.Scorer]:
+    def _scorers(self, absolute: bool) -> list[Scorer]:
         check_choice("unknown", self.unknown, ("error", "ignore"))
         return [_scorers.categorical(self.feature_log_prob_, False, self.unknown == "ignore")]
 
     def _sweep(
-        self, goal: int, rows: Rows, scorers: list[_scorers.Scorer], dtype: type = np.float64
+        self, goal: int, rows: Rows, scorers: list[Scorer], dtype: type = np.float64
     ) -> np.ndarray:
         try:
             result = super()._sweep(goal, rows, scorers, dtype)
@@ -135,7 +129,7 @@ class CategoricalNB(DiscreteNB):
 def _count_levels(rows: Rows) -> np.ndarray:
     """One more than each column's largest code."""
     kernel, tile = _kernels.lookup, _kernels.sweep.TILE_ROWS
-    source = as_source(rows.blocks[0])
+    source = _kernels.sweep.Dense(rows.blocks[0])
     parts = split_range(rows.n_rows, 1 + rows.n_rows * source.n_columns // SURVEY_CELLS, tile)
     surveys = map_blocks(lambda part: kernel.count_levels(source, *part), parts)
     for (start, stop), (_, found) in zip(parts, surveys, strict=True):

@@ -81,11 +81,12 @@ class GaussianNB(BaseNB):
         is_single = is_single_precision(rows.blocks[0]) and (first or self._is_single())
         self._counts, self._moments, self._overall = counts, moments.state(), overall.state()
 
-        check_variances(overall.variances, rows)
+        if not np.isfinite(overall.squares).all():
+            check_variances(overall.means, overall.variances, rows)
         means, variances = moments.estimates(overall, counts)
         epsilon = self.var_smoothing * overall.variances.max()
         variances += epsilon
-        check_variances(variances, rows)
+        check_variances(means, variances, rows)
         dtype = np.float32 if is_single and _fits_single(variances) else np.float64
         self.theta_, self.var_ = means.astype(dtype), variances.astype(dtype)
         self.class_count_, self.epsilon_ = counts.astype(dtype), dtype(epsilon)

@@ -23,7 +23,7 @@ def read_rows(estimator: Any, X: Any, reset: bool, sparse: str | None) -> Rows:
     `sparse` is None to refuse sparse matrices, "summed" if each cell must be stored once, and
     "any" if it need not.
     """
-    names = None
+    names = frame = None
     if type(X) is np.ndarray and X.ndim == 2 and X.size and is_readable(X):
         block, width = X, X.shape[1]
     elif issparse(X):
@@ -31,25 +31,35 @@ def read_rows(estimator: Any, X: Any, reset: bool, sparse: str | None) -> Rows:
     else:
         table = as_table(_as_numbers_if_cheap(X))
         if is_frame(X):
-            names = list(getattr(X, "column_names", None) or X.columns)
+            names, frame = _frame_names(X), X
         elif table.named:
             names = table.names
         width = len(table.names)
         if isinstance(table, MatrixTable):
             block = table.matrix
         else:
+            for column in table:
+                if column.kind in ("label", "datetime"):
+                    column.numbers()  # Its error does not speak of families, as the schema's does.
             block = Schema(table.names, table.named, ["gaussian"] * width, []).rows(table).blocks[0]
-    _match_columns(estimator, X if is_frame(X) else None, names, width, reset)
-    return Rows((block,), column_names=None if names is None else (names,))
+    _match_columns(estimator, frame, names, width, reset)
+    return Rows((block,)) if names is None else Rows((block,), column_names=(names,))
 
 
 def is_single_precision(block: Block) -> bool:
     return (np.result_type(*block) if isinstance(block, list) else block.dtype) == np.float32
 
 
+def _frame_names(frame: Any) -> list[Any]:
+    names = frame.column_names if hasattr(type(frame), "column_names") else frame.columns
+    return names.tolist() if hasattr(names, "tolist") else list(names)
+
+
 def _as_numbers_if_cheap(X: Any) -> Any:
     if not (isinstance(X, list) or (is_frame(X) and hasattr(X, "shape") and len(X) < LONG_FRAME)):
         return X
+    if hasattr(type(X), "get_columns") and any(dtype.is_temporal() for dtype in X.dtypes):
+        return X  # Polars would turn dates into numbers, in whatever unit they have.
     try:
         cells = X.to_numpy() if hasattr(X, "to_numpy") else np.asarray(X)
     except ValueError:

@@ -144,7 +144,7 @@ class NaiveBayes(SmoothedNB):
         self._count_classes(counts, first)
         self._estimate()
         if "gaussian" in parts:
-            _statistics.check_variances(self.variances_, parts["gaussian"])
+            _statistics.check_variances(self.means_, self.variances_, parts["gaussian"])
 
     def _estimate(self) -> None:
         totals, alpha = self._totals, float(self.alpha)
@@ -154,7 +154,8 @@ class NaiveBayes(SmoothedNB):
             moments = Moments(*state)
             pooled = moments.pooled()
             self.means_, variances = moments.estimates(pooled, np.ones(len(self.classes_)))
-            self.variances_ = variances + self.var_smoothing * pooled.variances
+            with np.errstate(invalid="ignore"):  # An overflow is refused afterwards.
+                self.variances_ = variances + self.var_smoothing * pooled.variances
         for observed, sums in totals.get("poisson", []):
             self.rates_ = _statistics.poisson_rates(sums, observed, alpha)
         for observed, ones in totals.get("bernoulli", []):

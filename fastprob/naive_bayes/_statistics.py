@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from . import _scorers
 if TYPE_CHECKING:
     from .._kernels.sweep import Term
 
+MOST_CATEGORY_COUNTS = 1 << 27
 CELLS_A_BLOCK = 1 << 17
 CENTRE_CANDIDATES = 1024
 # About a centre that is m standard deviations from the mean, a variance loses log10(m^2) digits.
@@ -63,6 +64,12 @@ def gather_categories(
 ) -> Statistics:
     """The sums are a (classes, categories) table for each column."""
     ends = np.cumsum(n_levels).tolist()
+    if n_classes * n_levels.sum(dtype=np.float64) > MOST_CATEGORY_COUNTS:
+        raise ValueError(
+            f"column {_name(rows, n_levels.argmax())!r} would need {n_levels.max():,} or more "
+            f"categories, and classes x categories may be at most {MOST_CATEGORY_COUNTS:,}"
+            + ("" if encoded else ". Code them from 0, or use NaiveBayes, which takes any labels")
+        )
     blank = np.broadcast_to(0.0, (n_classes, ends[-1]))
     statistics = _gather(_kernels.lookup.LookupTerm(blank, n_levels, False, encoded), (), rows)
     counts = statistics.sums[0]
@@ -154,13 +161,23 @@ def _typical_rows(n_classes: int, rows: Rows) -> np.ndarray:
     return np.where(np.isfinite(cells), cells, 0)
 
 
-def check_variances(variances: np.ndarray, rows: Rows) -> None:
-    if not np.isfinite(variances).all():
-        column = int(np.argmin(np.isfinite(variances).all(axis=0)))
-        name = column if rows.column_names is None else rows.column_names[0][column]
-        raise ValueError(
-            f"column {name!r} of X is too large: its variance overflows. Change its units"
-        )
+def check_variances(means: np.ndarray, variances: np.ndarray, rows: Rows) -> None:
+    """Refuse a column whose squares leave the range of float64."""
+    largest = variances.max(axis=0)
+    if 1e-300 < largest.min() <= largest.max() < np.inf:
+        return
+    with np.errstate(over="ignore", invalid="ignore"):
+        spread = np.ptp(means, axis=0)
+    for is_broken, cause in [
+        (~np.isfinite(largest), "large: its variance overflows"),
+        ((largest < 1e-300) & (spread > 0) & (spread < 1e-140), "small: its variance underflows"),
+    ]:
+        for column in np.flatnonzero(is_broken)[:1]:
+            raise ValueError(f"column {_name(rows, column)!r} of X is too {cause}. Rescale it")
+
+
+def _name(rows: Rows, column: Any) -> Any:
+    return int(column) if rows.column_names is None else rows.column_names[0][column]
 
 
 def log_shares(counts: np.ndarray, alpha: np.ndarray | float) -> np.ndarray:

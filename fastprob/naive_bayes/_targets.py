@@ -6,11 +6,12 @@ import warnings
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.exceptions import DataConversionWarning
 
 from .._frames import MISSING, Column, is_frame, listing, read_column
 
-SAMPLE_SIZE = 2048
+SAMPLE_SIZE = 1024
 
 
 def read_targets(
@@ -28,15 +29,19 @@ def read_targets(
     if n_rows > SAMPLE_SIZE and isinstance(y.dtype, np.dtype) and y.dtype.kind in "iu":
         # The usual labels, 0 up to some number, are their own places.
         cells = np.asarray(y)
-        likely = np.unique(cells[:: n_rows // SAMPLE_SIZE]) if classes is None else classes
+        likely = classes
+        if likely is None:
+            likely = np.union1d(cells[:SAMPLE_SIZE], cells[:: n_rows // SAMPLE_SIZE])
         is_range = likely.tolist() == list(range(len(likely)))
         if is_range and cells.min() >= 0 and cells.max() < len(likely) and not np.ma.is_masked(y):
-            return likely, np.require(cells, np.intp, "CA")
+            return likely, np.require(cells, np.intp, ["C", "A"])
     classes = find_classes(targets) if classes is None else classes
     return classes, _encode(targets, classes)
 
 
 def _as_vector(y: Any) -> Any:
+    if issparse(y):
+        raise TypeError("Sparse data was passed for y, but dense data is required")
     if isinstance(y, list | tuple):
         y = np.array(y, dtype=object)
     elif is_frame(y) or isinstance(y, np.matrix) or not hasattr(y, "dtype"):

@@ -33,7 +33,7 @@ class NaiveBayes:
         joint = np.empty((len(X), len(self.classes_)))
         for k, weights in enumerate(self.class_weights):
             joint[:, k] = np.log(weights.sum() / self.weights.sum()) + self._multinomial(X, weights)
-            for j in np.flatnonzero(self.families != "multinomial"):
+            for j in np.flatnonzero(self.families != "multinomial").tolist():
                 present = ~np.isnan(X[:, j])
                 joint[present, k] += self._log_likelihood(j, weights, X[present, j])
         return joint

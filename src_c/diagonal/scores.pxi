@@ -111,33 +111,50 @@ cdef bint find_far_rows(const Tile* tile, double far, double* tops) noexcept nog
     return any_lane(found)
 
 
-cdef double score_beside(
-    const Gaussians* gaussians, const double* cells, Py_ssize_t component, Py_ssize_t rival
-) noexcept nogil:
-    """A row's score under `component` less that under `rival`, or its whole score if that is -1.
+cdef struct Standardised:
+    vec centre, scale, constant, z
 
-    Column by column, z^2 - r^2 = (z - r)(z + r), and with equal scales z - r is free of the cell.
-    """
-    cdef Py_ssize_t column, ours, theirs
-    cdef double total = 0, z, r, difference
-    for column in range(gaussians.n_columns):
-        if cells[column] != cells[column]:
-            continue
-        ours = component * gaussians.n_columns + column
-        z = (cells[column] - gaussians.centres[ours]) * gaussians.scales[ours]
-        if rival < 0:
-            total += gaussians.constants[ours] - 0.5 * z * z
-            continue
-        theirs = rival * gaussians.n_columns + column
-        r = (cells[column] - gaussians.centres[theirs]) * gaussians.scales[theirs]
-        difference = z - r
-        if gaussians.scales[ours] == gaussians.scales[theirs]:
-            difference = gaussians.centres[theirs] - gaussians.centres[ours]
-            difference *= gaussians.scales[ours]
-        total += gaussians.constants[ours] - gaussians.constants[theirs]
-        if difference != 0:
-            total -= 0.5 * difference * (z + r)
-    return total
+
+cdef inline Standardised standardise(
+    const Gaussians* gaussians, vec cells, Py_ssize_t component, Py_ssize_t column, Py_ssize_t count
+) noexcept nogil:
+    cdef Py_ssize_t place = component * gaussians.n_columns + column
+    cdef Standardised result
+    result.centre = load_part(gaussians.centres + place, count, 0.0)
+    result.scale = load_part(gaussians.scales + place, count, 0.0)
+    result.constant = load_part(gaussians.constants + place, count, 0.0)
+    result.z = (cells - result.centre) * result.scale
+    return result
+
+
+cdef inline vec cells_beside(
+    const Gaussians* gaussians, const double* row, Py_ssize_t component, Py_ssize_t rival,
+    Py_ssize_t column, Py_ssize_t count,
+) noexcept nogil:
+    cdef vec cells = load_part(row + column, count, 0.0), half = splat(0.5)
+    cdef Standardised ours = standardise(gaussians, cells, component, column, count)
+    if rival < 0:
+        return keep(cells == cells, fnma(half * ours.z, ours.z, ours.constant))
+    cdef Standardised theirs = standardise(gaussians, cells, rival, column, count)
+    # z^2 - r^2 = (z - r)(z + r), and with equal scales z - r is free of the cell.
+    cdef vec difference = select(
+        ours.scale == theirs.scale, (theirs.centre - ours.centre) * ours.scale, ours.z - theirs.z
+    )
+    cdef vec squares = keep(difference != splat(0.0), difference * (ours.z + theirs.z))
+    return keep(cells == cells, fnma(half, squares, ours.constant - theirs.constant))
+
+
+cdef double score_beside(
+    const Gaussians* gaussians, const double* row, Py_ssize_t component, Py_ssize_t rival
+) noexcept nogil:
+    """A row's score under `component` less that under `rival`, or its whole score if that is -1."""
+    cdef Py_ssize_t column, rest = gaussians.n_columns % LANES, whole = gaussians.n_columns - rest
+    cdef vec total = splat(0.0)
+    for column from 0 <= column < whole by LANES:
+        total = total + cells_beside(gaussians, row, component, rival, column, LANES)
+    if rest:
+        total = total + cells_beside(gaussians, row, component, rival, whole, rest)
+    return sum_lanes(total)
 
 
 cdef void rescore_far_row(

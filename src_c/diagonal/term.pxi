@@ -227,8 +227,9 @@ cdef class DiagonalTerm(Term):
             )
 
 
-def normal_term(cnp.ndarray means not None, variances):
+def normal_term(means, variances):
     """The term for normal log-densities, or None unless every variance is positive and finite."""
+    means = cnp.PyArray_FROMANY(means, cnp.NPY_FLOAT64, 2, 2, cnp.NPY_ARRAY_CARRAY_RO)
     cdef cnp.ndarray table = as_table(variances, means)
     cdef Py_ssize_t size = cnp.PyArray_SIZE(table), place
     cdef cnp.ndarray scales = cnp.PyArray_EMPTY(table.ndim, table.shape, cnp.NPY_FLOAT64, 0)

@@ -36,7 +36,7 @@ cdef inline vec stirling_log_factorial(vec x) noexcept nogil:
     series = fma(square, series, splat(-1.0 / 360))
     series = fma(square, series, splat(1.0 / 12))
     series = fma(inverse, series, splat(0.9189385332046727))    # log(2 pi) / 2
-    return fma(z - splat(0.5), vector_log(z), series - z - vector_log(rising))
+    return fma(z - splat(0.5), log_normal_range(z), series - z - log_normal_range(rising))
 
 
 cdef inline vec log_factorial(vec x) noexcept nogil:

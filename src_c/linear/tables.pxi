@@ -59,12 +59,18 @@ cdef void gather_columns(
     double padding, double* table,
 ) noexcept nogil:
     cdef Py_ssize_t place, k, column
-    cdef double* line
     for place in range(first, stop):
-        line, column = table + place * recipe.step, place if columns == NULL else columns[place]
-        store(line + recipe.step - LANES, splat(padding))
+        store(table + (place + 1) * recipe.step - LANES, splat(padding))
+    if columns == NULL and matrix.across == sizeof(double):
+        transpose(
+            <const double*>matrix.data + first, matrix.down // <Py_ssize_t>sizeof(double),
+            recipe.n_components, stop - first, table + first * recipe.step, recipe.step,
+        )
+        return
+    for place in range(first, stop):
+        column = place if columns == NULL else columns[place]
         for k in range(recipe.n_components):
-            line[k] = entry_of(matrix, k, column)
+            table[place * recipe.step + k] = entry_of(matrix, k, column)
 
 
 cdef void split_bernoulli(
@@ -90,38 +96,46 @@ cdef void split_bernoulli(
             tables.required[place * recipe.step + k] = 0
 
 
-cdef void subtract_largest(double* line, Py_ssize_t n_components) noexcept nogil:
-    cdef double largest = LOG_ZERO
-    cdef Py_ssize_t k
-    for k in range(n_components):
-        largest = max(largest, line[k])
-    for k in range(n_components if largest > LOG_ZERO else 0):
-        line[k] -= largest
+cdef inline void subtract_largest(double* line, Py_ssize_t step, mask is_real) noexcept nogil:
+    """`is_real` tells components from padding in the line's last vector."""
+    cdef Py_ssize_t k, last = step - LANES
+    cdef vec tops = select(is_real, load(line + last), splat(LOG_ZERO))
+    for k from 0 <= k < last by LANES:
+        tops = maximum(tops, load(line + k))
+    cdef double largest = max_lane(tops)
+    if largest > LOG_ZERO:
+        for k from 0 <= k < last by LANES:
+            store(line + k, load(line + k) - splat(largest))
+        store(line + last, keep(is_real, load(line + last) - splat(largest)))
 
 
 cdef void pack_columns(
     const Recipe* recipe, const int32_t* columns, Py_ssize_t count, Tables* tables
 ) noexcept nogil:
     """Fill the tables for `columns`, or for all if that is NULL. Padding scores 0."""
-    cdef Py_ssize_t first, stop, place
+    cdef Py_ssize_t first, stop, place, step = recipe.step
+    cdef double* slopes = tables.slopes
+    cdef bint take_logs = recipe.take_logs
     cdef vec value, huge = splat(-LOG_ZERO)
     cdef mask finite = huge == huge
+    cdef double[8] lanes = [0, 1, 2, 3, 4, 5, 6, 7]
+    cdef mask is_real = load(lanes) < splat(<double>(recipe.n_components + LANES - recipe.step))
     for first from 0 <= first < count by PANEL:
         stop = min(first + PANEL, count)
-        gather_columns(recipe, recipe.slopes, columns, first, stop, recipe.take_logs, tables.slopes)
+        gather_columns(recipe, recipe.slopes, columns, first, stop, take_logs, slopes)
         if recipe.intercepts.data != NULL:
             gather_columns(recipe, recipe.intercepts, columns, first, stop, 0, tables.intercepts)
         if recipe.is_bernoulli:
             split_bernoulli(recipe, tables[0], first, stop)
-        for place from first * recipe.step <= place < stop * recipe.step by LANES:
-            value = load(tables.slopes + place)
-            if recipe.take_logs:
+        for place from first * step <= place < stop * step by LANES:
+            value = load(slopes + place)
+            if take_logs:
                 value = vector_log(value)
             finite = finite & (absolute(value) < huge)
             value = select(value < -huge, -huge, select(value > huge, huge, value))
-            store(tables.slopes + place, value)
+            store(slopes + place, value)
         for place in range(first, stop if recipe.relative else first):
-            subtract_largest(tables.slopes + place * recipe.step, recipe.n_components)
+            subtract_largest(slopes + place * step, step, is_real)
     tables.has_infinities = not all_lanes(finite)
 
 

@@ -68,12 +68,21 @@ cdef class LinearTerm(Term):
         """Whether there are so few entries that packing every column would be most of the work."""
         return source.is_sparse and 4 * (<Sparse>source).n_entries < self.n_columns
 
+    cdef bint reads_in_place(self, Source source) noexcept nogil:
+        """The same for dense rows, where the coefficients can be used as they are."""
+        return (
+            not source.is_sparse and source.n_rows <= FEW_ROWS and self.n_columns > PANEL
+            and self.n_tables == 1 and not self.constant and not self.recipe.take_logs
+            and self.recipe.slopes.across == sizeof(double)
+        )
+
     cdef Py_ssize_t prepare(self, Source source, bint scoring) except -1:
         if source.n_columns != self.n_columns:
             raise ValueError(
                 f"the data has {source.n_columns} columns, but the parameters {self.n_columns}"
             )
-        if scoring and self.packed is None and not self.gathers(source):
+        cdef bint packs = scoring and not (self.gathers(source) or self.reads_in_place(source))
+        if packs and self.packed is None:
             self.packed = aligned_doubles(self.n_tables * self.n_columns * self.step, False)
             self.tables = self.tables_at(write_doubles(self.packed, 0), self.n_columns)
             self.pack()
@@ -113,6 +122,8 @@ cdef class LinearTerm(Term):
         cdef double[TILE] row_totals
         cdef Py_ssize_t row
         cdef Tables tables = self.tables
+        if self.reads_in_place(source):
+            return self.score_few(<Dense>source, tile, scratch)
         if self.constant:
             for row in range(tile.n_padded):
                 row_totals[row] = 0
@@ -160,6 +171,15 @@ cdef class LinearTerm(Term):
         double* statistics, Upcoming* upcoming,
     ) noexcept nogil:
         sum_lines(lines, count, tile, statistics + first * self.step, self.step, upcoming)
+
+    cdef bint score_few(self, Dense source, Tile* tile, double* scratch) noexcept nogil:
+        cdef Py_ssize_t row, row_step = 0
+        cdef const double* rows = source.load_rows(tile, scratch, &row_step)
+        for row in range(tile.n_rows if self.check else 0):
+            if not are_counts(rows + row * row_step, self.n_columns):
+                return False
+        score_unpacked(&self.recipe, rows, row_step, tile)
+        return True
 
     cdef bint score_dense(
         self, Dense source, Tile* tile, double* lines, double* row_totals
@@ -222,7 +242,7 @@ cdef class LinearTerm(Term):
         # Backwards, because scoring left the last panel loaded.
         for first from round_up(self.n_columns, PANEL) - PANEL >= first >= 0 by PANEL:
             count = min(<Py_ssize_t>PANEL, self.n_columns - first)
-            if first + count < self.n_columns:
+            if first + count < self.n_columns or self.reads_in_place(source):
                 self.load_panel(<Dense>source, tile, first, count, scratch, False)
             self.sum_panel(tile, first, count, scratch, statistics, &upcoming)
 

@@ -1,7 +1,10 @@
 """Inputs on which a plain implementation is silently wrong, and inputs to refuse."""
 
+from datetime import date
+
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -59,6 +62,14 @@ def test_variances_of_timestamps_whatever_row_is_taken_as_the_centre():
     X[::5], y[1], X[1] = np.nan, 1, 0
     model = GaussianNB(var_smoothing=0).fit(X, y)
     assert_allclose(model.var_[0], np.nanvar(X[y == 0] - 1.7e9), rtol=1e-12)
+
+
+@pytest.mark.parametrize("odd_one", [-1, 2, 9])
+def test_a_rare_class_among_many_plain_labels(odd_one):
+    y = np.arange(10_000) // 5000
+    y[4097] = odd_one
+    model = MultinomialNB().fit(np.ones((10_000, 1)), y)
+    assert_array_equal([model.classes_, model.class_count_], np.unique(y, return_counts=True))
 
 
 def test_float32_variances_that_float32_cannot_hold():
@@ -131,6 +142,9 @@ def test_a_sparse_cell_stored_twice_is_one_cell():
         (GaussianNB(), [[0], [np.inf]], [0, 1], "infinity.*row 1, column 0"),
         (GaussianNB(), X4 * 1e200, Y4, "column 0 of X is too large"),
         (NaiveBayes(), X4 * 1e200, Y4, "column 0 of X is too large"),
+        (GaussianNB(), X4 * 1e-170, Y4, "column 0 of X is too small"),
+        (NaiveBayes(), X4 * [1, 1e-170], Y4, "column 1 of X is too small"),
+        (GaussianNB(), pl.DataFrame({"n": [1], "day": [date(2020, 1, 1)]}), [0], "'day' must hold"),
         (GaussianNB(), X4, ["a", None, "b", "b"], "row 1 has no class"),
         (GaussianNB(), X4, [0, 0.5, 1, 1], "continuous"),
         (GaussianNB(), X4, [0, 1], "4 and 2"),
