@@ -60,9 +60,10 @@ class GLM:
     ) -> None:
         self.y, self.family, self.noise_sd = np.asarray(y, float), family, noise_sd
         self.X = np.column_stack([np.ones((len(self.y), int(intercept))), np.asarray(X, float)])
-        ones = np.ones(len(self.y))
-        self.trials, self.offset, self.weight = trials * ones, offset * ones, sample_weight * ones
-        self.prior_sd = prior_sd * np.ones(self.X.shape[1])
+        self.trials, self.offset, self.weight = (
+            np.full(len(self.y), values, float) for values in (trials, offset, sample_weight)
+        )
+        self.prior_sd = np.full(self.X.shape[1], prior_sd, float)
         has_scale = family == "negative_binomial" or (family == "gaussian" and noise_sd is None)
         self.dim = self.X.shape[1] + has_scale
 

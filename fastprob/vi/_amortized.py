@@ -177,7 +177,7 @@ def _reconstruction(x: Any, likelihood: Any, noise_sd: Any) -> Callable[[Any, in
     return reconstruct
 
 
-def _decoded(output: Any, shape: tuple[int, int, int]) -> Any:
+def _decoded(output: Any, shape: tuple[int, ...]) -> Any:
     array = _real_array(output, "the decoder's output")
     if array.shape[:1] != (shape[0] * shape[1],) or array.size != math.prod(shape):
         raise ValueError(

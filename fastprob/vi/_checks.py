@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from .. import _checks
 from .._frames import listing
 
-Floats = NDArray[np.float64]
+Floats = NDArray[Any]  # Of float64.
 Choice = TypeVar("Choice")
 Seed = int | np.random.Generator | np.random.SeedSequence | None
 

@@ -28,7 +28,7 @@ def find_scales(density: Density, point: Floats, value: float) -> Floats:
     """For each axis, the step, to within a factor of 4, over which the density bends by a nat."""
     dim = len(point)
 
-    def bends(steps: Floats, axes: Floats) -> Floats:
+    def bends(steps: Floats, axes: np.ndarray) -> Floats:
         result = np.empty(len(axes), bool)
         for start in range(0, len(axes), AXES_AT_ONCE):
             part = axes[start : start + AXES_AT_ONCE]
@@ -121,7 +121,7 @@ def check_gradient(
         wrong[i] = np.isfinite(allowed) & ~close & ~agrees.any(axis=0)
     if (failed := wrong.mean(axis=0) > 0.5).any():
         j = int(failed.argmax())
-        i, run = wrong[:, j].argmax(), runs[j]
+        i, run = int(wrong[:, j].argmax()), runs[j]
         where = repr(names[run[0]]) + (f" to {names[run[-1]]!r}" if len(run) > 1 else "")
         unit = frame.sd[run[0]]
         raise ValueError(

@@ -20,7 +20,7 @@ def summarise_effects(
 ) -> tuple[dict[str, Floats], Floats, Floats]:
     """What `draw_effects` needs, and the effects' means and sds, from constrained draws."""
     n_groups, dim = len(likelihood.group_sums), draws.shape[1]
-    n_anchors = max(min(ANCHOR_CELLS // n_groups, 4096), 256, 4 * dim)
+    n_anchors = max(min(ANCHOR_CELLS // n_groups, 4096), 128, 4 * dim)
     order = np.argsort(draws[:, -1])  # Spreads the anchors evenly over the groups' sd.
     chosen = order[resample(weights[order], n_anchors, rng)]
     unconstrained = draws[chosen]
@@ -47,7 +47,7 @@ def summarise_effects(
 
 
 def draw_effects(
-    state: dict[str, Floats], chosen: Floats, group_sds: Floats, rng: np.random.Generator
+    state: dict[str, Floats], chosen: np.ndarray, group_sds: Floats, rng: np.random.Generator
 ) -> Floats:
     """Effects (draws, groups) for the chosen draws, from the anchors nearest in the groups' sd."""
     anchors = np.searchsorted(state["group_sds"], group_sds).clip(max=len(state["group_sds"]) - 1)

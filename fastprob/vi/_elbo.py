@@ -228,7 +228,7 @@ def _sample_densities(
     return log_joint, log_q, log_prior, kl
 
 
-def _bad_draw(draws: Floats, usable: Floats, fault: str) -> ValueError:
+def _bad_draw(draws: Floats, usable: np.ndarray, fault: str) -> ValueError:
     return ValueError(
         f"{fault} at the draw {draws[np.argmin(usable)]} from q. Either q is far too wide, or a "
         "parameter's bounds are not declared"

@@ -82,6 +82,9 @@ def fit(model: Target, guide: str = "fullrank", seed: Seed = None) -> Posterior:
         converged = best.converged and guide_fit.converged
         if not converged or not math.isfinite(bound):
             doubts.insert(0, _NOT_CONVERGED if math.isfinite(bound) else _ZERO_DENSITY)
+        doubts += weighted.doubts(model.names)
+        extent = best.frame.moved(best.frame.mean, max(weighted.stretch.max(), 1.0))
+        doubts = doubts or model._doubts(extent, weighted.log_evidence, rng)
         kept = weighted.weights > 1e-12 / len(weighted.weights)
         posterior = Posterior(
             names=list(model.names),
@@ -94,7 +97,7 @@ def fit(model: Target, guide: str = "fullrank", seed: Seed = None) -> Posterior:
             effective_sample_size=weighted.effective_size,
             converged=bool(converged),
             n_iter=best.n_iter,
-            problems=doubts + model._doubts() + weighted.doubts(model.names),
+            problems=doubts,
             _draws=model._bounds.constrain(best.frame.place(weighted.x[kept])),
             _weights=weighted.weights[kept],
         )
@@ -141,8 +144,11 @@ def _best_mode(
     for _ in range(4):
         if not best.converged:
             return tuned, best, []
-        for other in model._other_starts(best.frame, rng):
-            found.append(_climb(model, other, noise, maximise))
+        for restart in model._other_starts(best.frame, rng):
+            result = _climb(model, restart, noise, maximise)
+            # Far out, a density's rounding errors make peaks on which nothing converges.
+            if result[1].converged or _separation(best, result[1]) < 15:
+                found.append(result)
         distinct = [pair for pair in found if _separation(best, pair[1]) > 2]
         rival = max(distinct, key=lambda pair: pair[1].objective, default=None)
         if rival is None or rival[1].objective <= best.objective + 1:

@@ -19,7 +19,7 @@ from ._families import BINOMIAL, FAMILIES, GAUSSIAN, NEGATIVE_BINOMIAL, Family, 
 from ._groups import TOLERANCE, GroupedLikelihood, working_sums
 from ._inputs import read_groups, read_matrix, read_numbers
 from ._least_squares import LeastSquares
-from ._likelihood import PANEL, Likelihood, Wanted
+from ._likelihood import Likelihood, Wanted
 from ._priors import (
     AUTO_SPREAD,
     Flat,
@@ -164,15 +164,12 @@ class GLM(Target):
     def _near(self, frame: Whitening) -> GLM:
         if not isinstance(self._likelihood, GroupedLikelihood):
             return self
-        # The quadrature is hardest where the groups' sd is largest.
-        axis = frame.pull(np.eye(1, self.dim, self.dim - 1)) / frame.sd[-1]
-        probes = frame.place(np.linspace(-2, 2, PANEL)[:, None] * axis)
         tuned = copy(self)
-        tuned._likelihood = likelihood = self._likelihood.accurate_at(probes)
+        tuned._likelihood = likelihood = self._likelihood.accurate_near(frame)
         tuned._cost = self._n_rows * (self.dim + ROW_WORK) * (likelihood.n_nodes + 2)
         return tuned
 
-    def _doubts(self) -> list[str]:
+    def _doubts(self, frame: Whitening, log_evidence: float, rng: np.random.Generator) -> list[str]:
         if getattr(self._likelihood, "error", 0.0) < 10 * TOLERANCE:
             return []
         return ["the groups differ so much that their effects could not be integrated accurately"]

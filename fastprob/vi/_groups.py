@@ -19,6 +19,7 @@ from ._distributions import normal_quadrature
 from ._families import GAUSSIAN, NEGATIVE_BINOMIAL, Family, working_response
 from ._likelihood import MAX_BATCH, PANEL, Likelihood, Wanted, dispersion_terms
 from ._rows import Block
+from ._whitening import Whitening
 
 CURVATURE, NODE_VALUES, GRADIENT = range(3)
 NODE_COUNTS = (3, 5, 9, 15, 25, 41, 71, 121)
@@ -44,16 +45,20 @@ class GroupedLikelihood(Likelihood):
 
         return self._in_batches(moments, draws, self._batch_size)
 
-    def accurate_at(self, probes: Floats) -> GroupedLikelihood:
+    def accurate_near(self, frame: Whitening) -> GroupedLikelihood:
         """The likelihood with the fewest nodes that agree with the next larger rule."""
         if self.family == GAUSSIAN:
             return self
+        # The quadrature is hardest where the groups' sd is large. Errors there count for less.
+        dim, scores = len(frame.mean), np.linspace(-2, 4, PANEL)
+        probes = frame.place(scores[:, None] * frame.pull(np.eye(1, dim, dim - 1)) / frame.sd[-1])
+        importance = np.exp(-np.maximum(scores - 2, 0))
         coarse = replace(self, n_nodes=NODE_COUNTS[0])
         previous = coarse.evaluate(probes, "values")[0]
         for n_nodes in NODE_COUNTS[1:]:
             fine = replace(self, n_nodes=n_nodes)
             values = fine.evaluate(probes, "values")[0]
-            error = float(np.max(np.nan_to_num(np.abs(values - previous))))
+            error = float(np.max(importance * np.nan_to_num(np.abs(values - previous))))
             if error < TOLERANCE:
                 break
             coarse, previous = fine, values
@@ -126,5 +131,5 @@ def working_sums(block: Block, family: Family, rate: float, n_groups: int) -> tu
     """For each group, the weighted sums of the working response, of 1 and of each column."""
     response, weights = working_response(block, family, rate)
     group: Any = block.group
-    columns = [response, 1.0, *block.matrix().T]
+    columns = [response, np.ones(1), *block.matrix().T]
     return (np.column_stack([np.bincount(group, weights * x, n_groups) for x in columns]),)

@@ -23,15 +23,17 @@ def read_matrix(X: Any, order: list[Any] | None = None) -> tuple[Any, list[Any] 
             raise ValueError("X must hold real numbers, not complex ones")
         return matrix, None
     if type(X) in (np.ndarray, np.memmap) and X.ndim == 2 and X.dtype in (np.float64, np.float32):
-        return np.require(X, requirements="CAE"), None
+        return np.require(np.asarray(X), requirements=["C", "A"]), None
     if _is_one_column(X):
         name = getattr(X, "name", None) or None
         numbers = read_column(X, name or "X").numbers()
-        return np.require(numbers[:, None], requirements="CA"), None if name is None else [name]
+        return np.require(numbers[:, None], requirements=["C", "A"]), None if name is None else [
+            name
+        ]
     table = read_table(X)
     picks = [table.position(name) for name in order] if order and table.named else None
     names = (order if picks else table.names) if table.named else None
-    return np.require(table.numbers(picks), requirements="CA"), names
+    return np.require(table.numbers(picks), requirements=["C", "A"]), names
 
 
 def _is_one_column(X: Any) -> bool:

@@ -14,7 +14,7 @@ from ._bounds import Bounds
 from ._checks import Floats, as_floats, finite, require, whole_number
 from ._differences import approach, check_gradient, find_scales, numerical_slopes
 from ._distributions import Guide, kl_divergence
-from ._scouts import scout
+from ._scouts import distant_variance, scout
 from ._target import Target
 from ._whitening import Whitening
 
@@ -208,6 +208,11 @@ class Model(Target):
         first = np.argmax(usable)
         point, scales = approach(self._values, points[first], values[first])
         return Whitening.diagonal(point, 0.3 * scales)
+
+    def _doubts(self, frame: Whitening, log_evidence: float, rng: np.random.Generator) -> list[str]:
+        if distant_variance(self, frame, log_evidence, rng) < 0.15:
+            return []
+        return ["the density has a tail that reaches far beyond the draws"]
 
     def _other_starts(self, found: Whitening, rng: np.random.Generator) -> list[Whitening]:
         return scout(self, found, self._init, rng)

@@ -14,7 +14,7 @@ from ._checks import Floats
 from ._target import Target
 from ._whitening import Whitening
 
-MAX_ITERATIONS = 200
+MAX_ITERATIONS = 300
 TOLERANCE = 0.003  # The last step, in sds.
 STALL_TOLERANCE = 0.1  # Enough where kinks or rounding stop the line search.
 MAX_GROWTH = 100.0  # Of an sd, in one step.
@@ -61,17 +61,23 @@ def maximise_fullrank(model: Target, start: Whitening, noise: Floats) -> Optimum
     point = _narrow_until_finite(model, start, noise)
     if point.objective == -math.inf:
         return Optimum(start, -math.inf, False, 0)
-    fraction, idle = 1.0, 0
-    for iteration in range(1, MAX_ITERATIONS + 1):
+    fraction, idle, n_iter, damped = 1.0, 0, 0, 0
+    while n_iter < MAX_ITERATIONS:
+        n_iter += 1
         step = _NaturalStep(point, noise)
         if step.size < TOLERANCE:
-            return Optimum(step.take(1.0), point.objective, True, iteration)
+            return Optimum(step.take(1.0), point.objective, True, n_iter)
         better, fraction = _line_search(model, point, step, noise, min(1.0, 4 * fraction))
+        # Beside a steep wall the mean and the spread must move together, and these steps crawl.
+        damped += fraction < 0.3 and better.objective - point.objective < 1
+        if damped == 3:
+            better, n_more = _quasi_newton(model, better, better.frame, noise, 20)
+            n_iter, damped = n_iter + n_more, 0
         idle = idle + 1 if better.objective - point.objective < 1e-4 else 0
         if better is point or idle >= 5:
-            return Optimum(better.frame, better.objective, step.size < STALL_TOLERANCE, iteration)
+            return Optimum(better.frame, better.objective, step.size < STALL_TOLERANCE, n_iter)
         point = better
-    return Optimum(point.frame, point.objective, False, MAX_ITERATIONS)
+    return Optimum(point.frame, point.objective, False, n_iter)
 
 
 class _NaturalStep:
@@ -133,34 +139,61 @@ def _line_search(
 
 def maximise_meanfield(model: Target, start: Whitening, noise: Floats) -> Optimum:
     """L-BFGS over means and log-sds. A dense `start`, the full-rank optimum, whitens the means."""
+    sd = start.root
+    if start.dense:  # For a normal, the best sds are the conditional ones.
+        sd = 1 / np.linalg.norm(start.guide()._standardise(np.eye(model.dim)), axis=1)
+    point = _narrow_until_finite(model, Whitening.diagonal(start.mean, sd), noise)
+    n_iter, size, gain = 0, math.inf, math.inf
+    # Each run starts afresh in the units that the last one found.
+    while point.objective > -math.inf and gain > 1e-6 and n_iter < 5 * MAX_ITERATIONS:
+        metric = start if start.dense else point.frame
+        better, n_more = _quasi_newton(model, point, metric, noise, 50)
+        n_iter, gain, point = n_iter + max(n_more, 10), better.objective - point.objective, better
+        size = float(np.abs(_diagonal_gradient(point, metric, noise)).max())
+    return Optimum(point.frame, point.objective, size < STALL_TOLERANCE, n_iter)
+
+
+def _diagonal_gradient(point: _Point, metric: Whitening, noise: Floats) -> Floats:
+    d_mean = metric.pull(point.slopes.mean(axis=0) / point.frame.root)
+    return np.r_[d_mean, (np.mean(point.slopes * noise, axis=0) + 1) / math.sqrt(2)]
+
+
+def _quasi_newton(
+    model: Target, origin: _Point, metric: Whitening, noise: Floats, max_iter: int
+) -> tuple[_Point, int]:
+    """L-BFGS over a shift, in the units of `metric`, and a symmetric stretch of the frame.
+
+    Stretches are in units of 1 / sqrt(2), which give a normal's ELBO a curvature of 1.
+    """
     from scipy.optimize import minimize
 
-    dim, sd = model.dim, start.root
-    if start.dense:  # For a normal, the best sds are the conditional ones.
-        sd = 1 / np.linalg.norm(start.guide()._standardise(np.eye(dim)), axis=1)
-    point = _narrow_until_finite(model, Whitening.diagonal(start.mean, sd), noise)
-    n_iter, size = 0, math.inf
+    dim, base, best = model.dim, origin.frame, origin
 
-    def unpack(x: Floats, origin: _Point) -> tuple[Whitening, Whitening]:
-        metric = start.moved(origin.frame.mean) if start.dense else origin.frame
-        sd = origin.frame.root * np.exp(x[dim:] / math.sqrt(2))
-        return Whitening.diagonal(metric.place(x[:dim]), sd), metric
+    def diagonal(mean: Floats, change: Floats) -> tuple[_Point, Floats]:
+        point = _visit(model, Whitening.diagonal(mean, base.root * np.exp(change)), noise)
+        return point, _diagonal_gradient(point, metric, noise)
 
-    def loss(x: Floats, origin: _Point) -> tuple[float, Floats]:
-        frame, metric = unpack(x, origin)
-        visited = _visit(model, frame, noise)
-        if visited.objective == -math.inf:  # A wall, from which the line search turns back.
-            return 1 + float(x @ x), 2 * x
-        d_mean = metric.pull(visited.slopes.mean(axis=0) / frame.root)
-        d_log_sd = (np.mean(visited.slopes * noise, axis=0) + 1) / math.sqrt(2)
-        return origin.objective - visited.objective, -np.r_[d_mean, d_log_sd]
+    def dense(mean: Floats, change: Floats) -> tuple[_Point, Floats]:
+        stretches, axes = np.linalg.eigh(np.eye(dim) + change.reshape(dim, dim))
+        root = base.root @ (axes * stretches) @ axes.T
+        log_determinant = base.log_determinant + np.log(stretches).sum()
+        point = _visit(model, Whitening(mean, root, log_determinant), noise)
+        inverse = (axes / stretches) @ axes.T
+        slopes = point.slopes @ inverse
+        d_stretch = slopes.T @ noise / len(noise) + inverse
+        return point, np.r_[slopes.mean(axis=0), (d_stretch + d_stretch.T).ravel() / math.sqrt(8)]
 
-    # Each run starts afresh in the units that the last one found.
-    while point.objective > -math.inf and size > TOLERANCE and n_iter < 5 * MAX_ITERATIONS:
-        options = {"maxiter": 50, "gtol": TOLERANCE, "ftol": 0.0}
-        result = minimize(loss, np.zeros(2 * dim), (point,), "L-BFGS-B", True, options=options)
-        n_iter, size = n_iter + max(result.nit, 10), float(np.abs(result.jac).max())
-        point = _visit(model, unpack(result.x, point)[0], noise)
-        if result.fun > -1e-6:
-            break
-    return Optimum(point.frame, point.objective, size < STALL_TOLERANCE, n_iter)
+    def loss(x: Floats) -> tuple[float, Floats]:
+        nonlocal best
+        mean = base.mean + metric.steps(x[:dim])
+        point, gradient = (dense if base.dense else diagonal)(mean, x[dim:] / math.sqrt(2))
+        if point.objective > best.objective:
+            best = point
+        if not point.objective > origin.objective - 10:  # A wall, from which the search turns back.
+            return 10 + float(x @ x), 2 * x
+        return origin.objective - point.objective, -gradient
+
+    options = {"maxiter": max_iter, "maxfun": 2 * max_iter, "gtol": TOLERANCE / 3, "ftol": 0.0}
+    start = np.zeros(dim + base.root.size)
+    n_iter = minimize(loss, start, method="L-BFGS-B", jac=True, options=options).nit
+    return best, n_iter

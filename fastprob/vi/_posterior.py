@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,8 @@ from ._families import INVERSE_LINKS, check_matrix
 from ._inputs import read_groups, read_matrix, read_numbers
 from ._smoothing import resample
 
-PREDICTION_DRAWS = 1000
+MAX_DRAWS = 4000
+MAX_CELLS = 1 << 22  # Draws times parameters.
 PREDICTION_ROWS = 256
 
 
@@ -42,7 +44,8 @@ class Posterior(Versioned):
     elbo, log_evidence : float
         The ELBO of `q`, and the importance-weighted estimate of log p(x).
     k_hat, effective_sample_size : float
-        The shape of the weights' tail, and the number of equal draws that they are worth.
+        The shape of the weights' tail, or 0 where they are too even to have one, and the number
+        of equal draws that they are worth.
     converged : bool
     n_iter : int
     reliable : bool
@@ -102,10 +105,15 @@ class Posterior(Versioned):
             raise ValueError(f"mass must lie between 0 and 1, not {mass!r}")
         tails = [(1 - mass) / 2, (1 + mass) / 2]
         limits = np.quantile(self._draws, tails, 0, weights=self._weights, method="inverted_cdf")
-        if self._effects is not None:
-            effects = self.sample(PREDICTION_DRAWS, seed=0)[:, limits.shape[1] :]
-            limits = np.hstack([limits, np.quantile(effects, tails, axis=0)])
-        return limits.T
+        if self._effects is None:
+            return limits.T
+        effects = slice(limits.shape[1], None)
+        if len(self.names) * MAX_DRAWS <= MAX_CELLS:
+            more = np.quantile(self.sample(MAX_DRAWS, seed=0)[:, effects], tails, axis=0)
+        else:  # So many groups fix the other parameters, and each effect's samples are normal.
+            scores = np.array([[NormalDist().inv_cdf(tail)] for tail in tails])
+            more = self.mean[effects] + scores * self.sd[effects]
+        return np.hstack([limits, more]).T
 
     def summary(self, mass: float = 0.95) -> str:
         """Return a table of means, sds and central intervals, with the checks beneath it."""
@@ -196,7 +204,7 @@ class Posterior(Versioned):
         """Draws whose locations average to `mean`. For a linear response, `mean` is enough."""
         if link == "identity":
             return self.mean[None]
-        draws = self.sample(PREDICTION_DRAWS, seed=0)
+        draws = self.sample(min(max(MAX_CELLS // len(self.names), 128), 1000), seed=0)
         return draws + (self.mean - draws.mean(axis=0))
 
     def _average(self, predictors: Floats, draws: Floats, codes: Any, link: str) -> Floats:

@@ -109,6 +109,7 @@ def read_scale_priors(given: Any, defaults: dict[str, ScalePrior]) -> dict[str, 
 def _read_scale_prior(prior: Any, name: str) -> ScalePrior:
     if isinstance(prior, ScalePrior):
         return prior
+    parts: Any
     try:
         if isinstance(prior, Real):
             parts = ["flat"] if prior == math.inf else ["half_normal", prior]
@@ -168,8 +169,8 @@ class Prior:
     def divergence_from(self, q: Guide) -> float:
         """KL(q, prior): in closed form, and for each scale by quadrature."""
         size = len(self.means)
-        squares = np.sum(self.standardise(q.mean[None, :size]) ** 2)
-        squares += np.sum(self._scaled(q._factor()[:size].T) ** 2)
+        squares = float(np.sum(self.standardise(q.mean[None, :size]) ** 2))
+        squares += float(np.sum(self._scaled(q._factor()[:size].T) ** 2))
         expected = self._log_peak - 0.5 * squares
         nodes, weights = normal_quadrature(80)
         for mean, sd, prior in zip(q.mean[size:], q.sd[size:], self.scales.values(), strict=True):

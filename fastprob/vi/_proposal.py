@@ -105,7 +105,7 @@ def _shrunk_normal(x: Floats, weights: Floats, axis: Floats | None = None) -> tu
     centre, target = np.zeros(dim), size * np.eye(dim)
     if axis is not None:
         centre = (mean @ axis) * axis
-        target += (max(axis @ sample @ axis, 0.01 * size) - size) * np.outer(axis, axis)
+        target += (max(float(axis @ sample @ axis), 0.01 * size) - size) * np.outer(axis, axis)
 
     def shrink(estimate: Floats, towards: Floats, error: float) -> Floats:
         share = min(1.0, max(error / (np.sum((estimate - towards) ** 2) + 1e-300), 1e-3))

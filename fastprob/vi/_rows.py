@@ -1,7 +1,7 @@
 """A regression's rows, in blocks, and the only two things that are done with them.
 
 `Rows.map` makes new blocks, and `Rows.sum` adds up a pure function of each block. Nothing else
-reads a row, so a source that offers these two can hold its blocks anywhere.
+reads a row, so a source with the methods of `Rows` can hold its blocks anywhere.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._threads import map_blocks, split_range, thread_count, threads
+from .._threads import map_blocks, split_range, thread_count
 from ._checks import Floats
 
 BLOCK_WORK = 1 << 18  # Multiplications for one draw.
@@ -98,8 +98,12 @@ class Rows:
     def sum_with_blas(
         self, function: Callable[..., tuple[Any, ...]], *arguments: Any
     ) -> tuple[Any, ...]:
-        """`sum`, for a function whose linear algebra brings threads of its own."""
-        with threads(1):
+        """`sum`, for a function whose linear algebra must not start threads of its own."""
+        if len(self.blocks) == 1:
+            return self.sum(function, *arguments)
+        from threadpoolctl import threadpool_limits
+
+        with threadpool_limits(1, "blas"):
             return self.sum(function, *arguments)
 
     def over_draws(self, function: Callable[[Any], Any], batches: list[Any]) -> list[Any]:
@@ -159,7 +163,7 @@ class Triangle:
 
     @classmethod
     def of(cls, matrix: Floats) -> Triangle:
-        return cls(np.linalg.qr(matrix, mode="r"))
+        return cls(np.asarray(np.linalg.qr(matrix, mode="r")))
 
     def __add__(self, other: Triangle) -> Triangle:
         return Triangle.of(np.vstack([self.R, other.R]))

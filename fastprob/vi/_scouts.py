@@ -1,6 +1,8 @@
-"""A search for other modes: many points climb the density at once, from near and far."""
+"""Searches for mass that a fit's draws would never reach: other modes, and thin, long tails."""
 
 from __future__ import annotations
+
+import math
 
 import numpy as np
 
@@ -40,6 +42,26 @@ def scout(
         if heights[i] > floor and is_new and len(starts) < MAX_REPORTED:
             starts.append(x[i])
     return [found.moved(found.place(start), 0.3) for start in starts]
+
+
+def distant_variance(
+    model: Target, frame: Whitening, log_evidence: float, rng: np.random.Generator
+) -> float:
+    """Roughly the variance that lies beyond 50 of the frame's sds, as a multiple of its own.
+
+    A shell of radius r and unit width in log r holds mass density * area * r^dim.
+    """
+    dim = model.dim
+    directions = antithetic(rng.standard_normal((8, dim)))
+    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+    radii = 50 * math.sqrt(dim) * np.exp(np.arange(-2.0, 6.0))
+    values = model._values(frame.place((radii[:, None, None] * directions).reshape(-1, dim)))
+    values = np.nan_to_num(values, nan=-np.inf, posinf=-np.inf).reshape(len(radii), -1)
+    # A true tail falls all the way, in many directions. Other high values are rounding errors.
+    values, radii = np.minimum.accumulate(values)[2:], radii[2:]
+    typical = np.sort(values, axis=1)[:, -4] + frame.log_determinant - log_evidence
+    log_area = math.log(2) + dim / 2 * math.log(math.pi) - math.lgamma(dim / 2)
+    return float(np.exp(typical + log_area + (dim + 2) * np.log(radii)).sum() / dim)
 
 
 def _home_radius(dim: int) -> float:

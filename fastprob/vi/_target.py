@@ -76,9 +76,9 @@ class Target(ABC):
         """The model, set to be accurate over the bulk of that normal."""
         return self
 
-    def _doubts(self) -> list[str]:
-        """The model's own reasons not to trust its density."""
-        return []
+    @abstractmethod
+    def _doubts(self, frame: Whitening, log_evidence: float, rng: np.random.Generator) -> list[str]:
+        """The model's own reasons not to trust a posterior of about that extent and evidence."""
 
     def _complete(self, posterior: Posterior, rng: np.random.Generator) -> None:  # noqa: B027
         """Add to a posterior what only this kind of model knows."""

@@ -57,7 +57,7 @@ class Whitening(NamedTuple):
     def guide(self) -> Guide:
         if not self.dense:
             return Normal(self.mean, self.root)
-        upper = np.linalg.qr(self.root.T, mode="r")
+        upper = np.asarray(np.linalg.qr(self.root.T, mode="r"))
         # A diagonal that rounds to zero, as after divergence, is known only to rounding.
         lower = upper.T * np.where(upper.diagonal() < 0, -1.0, 1.0)
         np.fill_diagonal(lower, np.maximum(lower.diagonal(), 1e-17 * self.sd))

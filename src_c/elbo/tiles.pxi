@@ -135,7 +135,9 @@ cdef void accumulate_tile(
         accumulate_columns(1, X + j, size, n_columns, scores, gradient + j * PANEL)
 
 
-cdef void fold_scores(vec* scores, const vec* mirrored, Py_ssize_t size, vec* totals) noexcept nogil:
+cdef void fold_scores(
+    vec* scores, const vec* mirrored, Py_ssize_t size, vec* totals
+) noexcept nogil:
     """Add each row's scores to its total, and leave their differences from the mirrored ones."""
     cdef Py_ssize_t i
     for i in range(size):

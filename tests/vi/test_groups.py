@@ -70,6 +70,7 @@ def test_thousands_of_groups_need_no_dense_covariance(simulate, family):
     assert peak < 8 * n_groups**2
     position = posterior.names.index("group_sd")
     assert abs(posterior.mean[position] - 0.6) < 3 * posterior.sd[position]
+    assert_allclose(posterior.interval().mean(axis=1), posterior.mean, atol=0.01)
     # The law of total variance: the effects' mean square is the groups' variance.
     mean_square = np.mean(posterior.mean[-n_groups:] ** 2 + posterior.sd[-n_groups:] ** 2)
     assert_allclose(mean_square, posterior.mean[position] ** 2, rtol=0.02)

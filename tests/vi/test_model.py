@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
+from scipy.special import betaln
 
 from fastprob import vi
 
@@ -99,6 +100,7 @@ def two_modes(distance, share):
         (lambda z: -np.log1p(z[:, 0] ** 2), 1, {}, "no sd"),
         (lambda z: stats.t.logpdf(z[:, 0], 2), 1, {}, "no sd"),
         (lambda z: -np.log1p(z[:, 0] ** 2), 1, {"positive": 0}, "uncertain"),
+        (lambda z: np.logaddexp(-(z**2), -7 - np.log1p(z**2))[:, 0], 1, {}, "tail"),
         (lambda z: -(z.sum(axis=1) ** 2), 2, {}, "improper"),
         (lambda z: 0 * z[:, 0], 1, {}, "improper"),
         (lambda z: np.where(z[:, 0] > 0, -z[:, 0], -np.inf), 1, {}, "bounds"),
@@ -115,6 +117,18 @@ def test_a_negligible_mode_at_the_start_is_left_behind(assert_matches):
         return np.logaddexp(-0.5 * z[:, 0] ** 2 - 40, -0.5 * (z[:, 0] - 30) ** 2)
 
     assert_matches(vi.fit(vi.Model(log_joint, 1), seed=0), 30, 1)
+
+
+def test_rounding_errors_far_out_are_not_modes():
+    rng = np.random.default_rng(0)
+    heads = rng.binomial(20, rng.beta(2, 5, 40))
+
+    def log_joint(z):  # Past 1e17 the counts round away, and every toss seems certain.
+        a, b = np.hsplit(z, 2)
+        terms = betaln(a + heads, b + 20 - heads) - betaln(a, b)
+        return terms.sum(axis=1) - 5.5 * np.log(z.sum(axis=1))
+
+    assert vi.fit(vi.Model(log_joint, 2, positive=True), seed=0).reliable
 
 
 def test_thousands_of_dimensions_take_the_mean_field(assert_matches):
