@@ -13,11 +13,26 @@ __version__ = "0.1.0"
 _EXPORTS = {
     "_config": ["show_config"],
     "_threads": ["threads"],
+    "bayes": [
+        "BetaBinomial",
+        "DirichletMultinomial",
+        "GammaPoisson",
+        "NormalInverseWishart",
+        "log_evidence",
+        "log_posterior",
+        "posterior",
+    ],
     "mixture": [
         "BayesianGaussianMixture",
+        "BayesianMixture",
+        "BernoulliMixture",
+        "CategoricalMixture",
         "GaussianMixture",
+        "IdentifiabilityWarning",
+        "Mixture",
         "MultinomialMixture",
         "PoissonMixture",
+        "select",
     ],
     "naive_bayes": [
         "BernoulliNB",
@@ -27,11 +42,12 @@ _EXPORTS = {
         "MultinomialNB",
         "NaiveBayes",
     ],
+    "networks": ["BayesianNetwork", "ConditionalTable", "JointTable", "TooLargeError", "read_bif"],
     "special": ["log_softmax", "logsumexp", "softmax"],
     "trials": ["em", "log_likelihood", "responsibilities"],
 }
 _HOME = {name: module for module, names in _EXPORTS.items() for name in names}
-_SUBMODULES = ["mixture", "naive_bayes", "reference", "special", "trials"]
+_SUBMODULES = ["bayes", "mixture", "naive_bayes", "networks", "reference", "special", "trials", "vi"]
 
 __all__ = sorted(_HOME)
 

@@ -18,9 +18,10 @@ from .._checks import (
     check_number,
     refuse_where,
 )
-from .._engine.em import Auto
+from .._engine.em import Auto, Climb
 from .._engine.model import Family, Model, Point
-from .._engine.rows import Data, Rows
+from .._engine.rows import Data, Rows, is_sparse
+from .._engine.search import Search
 from .._estimator import read_matrix
 from .._families.multinomial import Multinomial
 from .._families.poisson import Poisson
@@ -36,9 +37,8 @@ class CountMixture(BaseMixture):
     weights_prior: float | None
     n_features_in_: int
 
-    @staticmethod
     @abstractmethod
-    def _as_table(name: str, values: Any, shape: tuple[int, int]) -> np.ndarray: ...
+    def _as_table(self, name: str, values: Any, shape: tuple[int, int]) -> np.ndarray: ...
 
     @abstractmethod
     def _family(self) -> Family: ...
@@ -113,7 +113,7 @@ class MultinomialMixture(CountMixture):
     """
 
     _parameter_names = ("weights", "probs")
-    _as_table = staticmethod(as_probabilities)
+    _family_name = "multinomial"
 
     def __init__(
         self,
@@ -156,6 +156,9 @@ class MultinomialMixture(CountMixture):
         median = float(np.quantile(totals, 0.5, weights=rows.weights, method="inverted_cdf"))
         self.n_trials_ = round(median) if 1 <= median < np.inf else 1
 
+    def _as_table(self, name: str, values: Any, shape: tuple[int, int]) -> np.ndarray:
+        return as_probabilities(name, values, shape)
+
     def _family(self) -> Multinomial:
         if self.probs_prior is None:
             return Multinomial()
@@ -194,7 +197,7 @@ class MultinomialMixture(CountMixture):
 class PoissonMixture(CountMixture):
     """A mixture in which each column is a Poisson count, independent given the component.
 
-    X may be dense or sparse, and its counts fractional.
+    X may be dense or sparse, and its counts fractional. NaN is a missing count, and is summed out.
 
     Parameters
     ----------
@@ -221,7 +224,7 @@ class PoissonMixture(CountMixture):
     """
 
     _parameter_names = ("weights", "rates")
-    _as_table = staticmethod(as_nonnegative)
+    _family_name = "poisson"
 
     def __init__(
         self,
@@ -252,12 +255,35 @@ class PoissonMixture(CountMixture):
         self.warm_start = warm_start
         self.verbose = verbose
 
+    def _as_table(self, name: str, values: Any, shape: tuple[int, int]) -> np.ndarray:
+        return as_nonnegative(name, values, shape)
+
     def _family(self) -> Poisson:
-        if self.rates_prior is None:
-            return Poisson()
-        shape, rate = as_nonnegative("rates_prior", self.rates_prior, (2,))
-        if shape < 1:
-            raise InvalidParameterError(
-                f"rates_prior has shape {shape}, but below 1 the posterior has no mode"
-            )
-        return Poisson((shape, rate))
+        return Poisson(gamma_prior(self.rates_prior))
+
+    def _search(self, search: Search, rng: np.random.Generator) -> Climb[Point]:
+        if not search.data.reduce(_has_gaps):
+            search.use(replace(search.model, families=(replace(self._family(), complete=True),)))
+        return super()._search(search, rng)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+def gamma_prior(rates_prior: Any) -> tuple[float, float] | None:
+    if rates_prior is None:
+        return None
+    shape, rate = as_nonnegative("rates_prior", rates_prior, (2,))
+    if shape < 1:
+        raise InvalidParameterError(
+            f"rates_prior has shape {shape}, but below 1 the posterior has no mode"
+        )
+    return shape, rate
+
+
+def _has_gaps(rows: Rows) -> bool:
+    (block,) = rows.blocks
+    cells = block.data if is_sparse(block) else block
+    return cells.dtype.kind == "f" and bool(np.isnan(cells.min(initial=0)))

@@ -5,7 +5,11 @@ from typing import TypeVar
 Class = TypeVar("Class", bound=type)
 
 SHARED = {
-    "{parameters}": """n_components : int, default=1
+    "{parameters}": """{search parameters}
+    weights_prior : float, optional
+        The concentration, 1 or more, of a symmetric Dirichlet prior on the weights. With any
+        prior, the fit is the posterior mode.""",
+    "{search parameters}": """n_components : int, default=1
         At most 10,000.
     tol : float or "auto", default="auto"
         "auto" runs accelerated EM until the remaining gain is negligible. A number runs plain
@@ -24,10 +28,28 @@ SHARED = {
     verbose : int, default=0
         If positive, show a progress bar.
     weights_init : array_like of shape (n_components,), optional
-        The initial weights, equal by default.
-    weights_prior : float, optional
-        The concentration, 1 or more, of a symmetric Dirichlet prior on the weights. With any
-        prior, the fit is the posterior mode.""",
+        The initial weights, equal by default.""",
+    "{unknown}": """unknown : {"error", "ignore"}, default="error"
+        Whether a category that the fit never met is an error, or a missing answer.""",
+    "{mixed parameters}": """families : str or mapping, optional
+        One of "gaussian", "poisson", "bernoulli", "categorical" and "multinomial" for all
+        columns, or a mapping to those from columns or tuples of columns. Of the rest, numbers
+        are Gaussian, booleans Bernoulli, and text categorical.
+    reg_covar : float or "auto", default="auto"
+        Added to every variance. "auto" follows each column's scale, and keeps the variance of a
+        column of whole numbers at 1/12 or more.
+    means_init, variances_init, rates_init, probs_init : optional
+        Initial values, shaped as the attributes. If all that apply are given, they are the only
+        start.""",
+    "{mixed attributes}": """families_ : dict
+        Each column's family, by name, or by position if X has no names.
+    means_, variances_ : ndarray of shape (n_components, n_gaussian_columns)
+    rates_ : ndarray of shape (n_components, n_poisson_columns)
+    categories_ : dict
+        Each categorical column's sorted categories.
+    probs_ : dict
+        From a Bernoulli column to its probabilities of a 1, of shape (n_components,); from a
+        categorical column, or the tuple of a multinomial's, to (n_components, n_outcomes).""",
     "{attributes}": """weights_ : ndarray of shape (n_components,)
     log_likelihood_ : float
         The total over the training rows at the fitted parameters, with every constant.

@@ -189,11 +189,21 @@ class JointNormal(Estimates):
     def __init__(
         self, means: np.ndarray, covariances: np.ndarray, names: Sequence[Any], tied: bool
     ) -> None:
-        self.means, self.names, self.tied = means, names, tied
+        self.means, self.covariances, self.names, self.tied = means, covariances, names, tied
         self.values = np.hstack([means, covariances.reshape(len(means), -1)])
-        spreads = np.sqrt(covariances.diagonal(axis1=1, axis2=2))
-        units = spreads[:, :, None] * spreads[:, None, :]
-        self.precisions = np.linalg.inv(covariances / units) / units
+
+    def _pulls(self, cells: np.ndarray, component: int) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's precision P of its observed cells, with zeros for gaps, and P (x - mean)."""
+        is_seen, covariance = ~np.isnan(cells), self.covariances[component]
+        patterns, which = is_seen[:1], np.zeros(len(cells), np.intp)
+        if not is_seen.all():
+            patterns, which = np.unique(is_seen, axis=0, return_inverse=True)
+        both = patterns[:, :, None] & patterns[:, None, :]
+        units = np.outer(*[np.sqrt(covariance.diagonal())] * 2)
+        inverses = np.linalg.inv(np.where(both, covariance / units, np.eye(len(units))))
+        precisions = (inverses * both / units)[which.ravel()]
+        deviations = _zero_gaps(cells - self.means[component])
+        return precisions, np.einsum("iab,ib->ia", precisions, deviations)
 
     def _pairs(self) -> list[tuple[int, int]]:
         return list(combinations_with_replacement(range(len(self.names)), 2))
@@ -208,19 +218,19 @@ class JointNormal(Estimates):
         }
 
     def scores(self, cells: np.ndarray, component: int) -> np.ndarray:
-        precision = self.precisions[component]
-        pulls = (cells - self.means[component]) @ precision
-        spreads = (pulls[:, :, None] * pulls[:, None, :] - precision) / 2
+        precisions, pulls = self._pulls(cells, component)
+        spreads = (pulls[:, :, None] * pulls[:, None, :] - precisions) / 2
         return np.hstack([pulls, spreads.reshape(len(cells), -1)])
 
     def curvature(self, cells: np.ndarray, shares: np.ndarray, component: int) -> np.ndarray:
         # With pull z = P (x - mean), moves u, v of the mean and E, F of the covariance give
         # u'Pv, u'PEz, and z'EPFz - trace(PEPF) / 2.
-        precision, count = self.precisions[component], shares.sum()
-        pulls = (cells - self.means[component]) @ precision
-        mixed = np.kron(precision, shares @ pulls)
-        excess = (pulls.T * shares) @ pulls - count / 2 * precision
-        return np.block([[count * precision, mixed], [mixed.T, np.kron(precision, excess)]])
+        precisions, pulls = self._pulls(cells, component)
+        weighted, width = precisions * shares[:, None, None], cells.shape[1]
+        mixed = np.tensordot(weighted, pulls, (0, 0)).reshape(width, -1)
+        excess = pulls[:, :, None] * pulls[:, None, :] - precisions / 2
+        spreads = np.tensordot(weighted, excess, (0, 0)).swapaxes(1, 2).reshape(width**2, -1)
+        return np.block([[weighted.sum(axis=0), mixed], [mixed.T, spreads]])
 
     def directions(
         self, components: Sequence[int], held: np.ndarray

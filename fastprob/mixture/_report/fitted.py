@@ -15,6 +15,7 @@ from ..._families.categorical import Categorical
 from ..._families.gaussian import FACTORS, Gaussian
 from ..._families.gaussian_forms import Full, Spherical, Tied
 from ..._families.gaussian_variational import VariationalGaussian
+from ..._families.normal_columns import VariationalNormalColumns
 from ..._families.poisson import Poisson
 from ..._families.variational_counts import VariationalCounts
 from ..._families.variational_weights import VariationalWeights
@@ -40,7 +41,7 @@ def point_estimates(model: Model, point: Point) -> tuple[Model, Point]:
     for index, family in enumerate(families, 1):
         if isinstance(family, VariationalCounts):
             families[index - 1], point[index] = family.plain, family.mean(point[index])
-        elif isinstance(family, VariationalGaussian):
+        elif isinstance(family, VariationalGaussian | VariationalNormalColumns):
             families[index - 1] = Gaussian(family.form, family.scales, family.reg_covar)
             point[index] = {name: point[index][name] for name in ("means", FACTORS)}
     return Model(mixing, tuple(families), model.fixed), point
@@ -95,8 +96,10 @@ def report(estimator: BaseMixture, X: Any, sample_weight: Any, labels: Any) -> s
         )
     if len(getattr(estimator, "start_objectives_", ())):
         statistics |= summary.start_statistics(estimator.start_objectives_)
-        if statistics["n_starts_at_best"] == 1 and len(weights) > 1:
-            notes.append("Only one start reached this optimum. A larger n_init may find a better.")
+        if estimator.n_init == "auto" and statistics["n_starts"] > statistics["n_starts_at_best"]:
+            notes.append("Starts that lagged were stopped early; a numeric n_init finishes all.")
+        elif statistics["n_starts_at_best"] == 1 and len(weights) > 1:
+            notes.append("Only one start reached this optimum, so others may find a better one.")
 
     schema = estimator._schema()
     blocks = [

@@ -140,27 +140,29 @@ def _patched_frame(X: Any, table: Table, patches: list[Patch]) -> Any:
     import narwhals as nw
 
     frame = nw.from_native(X, eager_only=True).clone()
-    types, changed = frame.schema, []
+    types, backend, changed = frame.schema, frame.implementation, []
     for patch in patches:
         name, cells = table.names[patch.position], _patched_column(table, patch)
-        series = nw.new_series(
-            name,
-            plain_values(cells) if cells.dtype == object else cells,
-            backend=frame.implementation,
-        )
-        if _can_keep(types[name], patch):
-            series = series.cast(types[name])
+        values = plain_values(cells) if cells.dtype == object else cells
+        series = nw.new_series(name, values, backend=backend)
+        if _can_keep(types[name], table[patch.position].categories, patch):
+            if backend.is_pandas():
+                # narwhals forgets a categorical's categories, and which types are nullable.
+                series = nw.from_native(series.to_native().astype(X[name].dtype), series_only=True)
+            else:
+                series = series.cast(types[name])
         changed.append(series)
     return frame.with_columns(changed).to_native()
 
 
-def _can_keep(dtype: Any, patch: Patch) -> bool:
+def _can_keep(dtype: Any, categories: list[Any], patch: Patch) -> bool:
     """Whether a frame's column can take the new values without changing its type."""
     import narwhals as nw
 
-    if isinstance(dtype, nw.Enum):
-        return set(plain_values(patch.values)) <= set(dtype.categories)
+    if allowed := set(categories or getattr(dtype, "categories", ())):
+        return set(plain_values(patch.values)) <= allowed
     if patch.values.dtype.kind not in "fiub":
         return dtype == nw.Categorical
-    is_whole = patch.family in ("categorical", "bernoulli") and not (patch.values % 1).any()
-    return dtype.is_float() or dtype == nw.Categorical or (dtype.is_integer() and is_whole)
+    if patch.family not in ("categorical", "bernoulli"):
+        return dtype.is_float()
+    return dtype.is_float() or (dtype.is_integer() and not (patch.values % 1).any())

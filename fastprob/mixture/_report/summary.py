@@ -57,11 +57,10 @@ SOURCES = {
     "": f"There are no standard errors for a model of over {MOST_ENTRIES:,} estimates.",
 }
 CAUSES = {
-    "boundary": "{} estimates are on the boundary (0 or 1). They have no standard error, and the "
-    "others take them as known.",
-    "rare": "{} estimates are too rare to simulate; summary(X) gives their standard errors.",
+    "boundary": "On the boundary (0 or 1), and taken as known for the standard errors: {}.",
+    "rare": "Too rare to simulate, so that only summary(X) has a standard error: {}.",
     "unidentified": "The model is not identified, or not at a maximum: the information is "
-    "singular, and the data do not determine {} estimates.",
+    "singular, and the data do not determine {}.",
 }
 
 
@@ -167,9 +166,7 @@ def summarise(
     notes = [SOURCES[errors.source], *notes]
     for note, cause in CAUSES.items():
         if count := np.count_nonzero(parameters["note"] == note):
-            notes.append(
-                cause.format(count).replace("1 estimates are", "1 estimate is", count == 1)
-            )
+            notes.append(cause.format(f"{count} estimate{'s' if count > 1 else ''}"))
     if empty := [k for k in range(by_entry.shape[1]) if k not in shown]:
         notes.append(f"Empty components are not shown: {', '.join(map(str, empty))}.")
     if len(by_entry) > MOST_LINES:

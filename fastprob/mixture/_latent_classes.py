@@ -1,0 +1,215 @@
+"""Latent class analysis: mixtures of categorical answers, and of answers of 0 or 1."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils import Tags
+
+from .._checks import as_nonnegative, as_probabilities, check_number, refuse_where
+from .._engine.em import Auto
+from .._engine.model import Point
+from .._families.bernoulli import Bernoulli
+from .._families.categorical import Categorical, Levels
+from .._schema import Schema
+from ._counts import CountMixture
+from ._docs import with_shared_docs
+from ._tables import TableMixture
+
+
+def as_chances(name: str, values: Any, shape: tuple[int, ...]) -> np.ndarray:
+    """Probabilities that need not sum to anything."""
+    chances = as_nonnegative(name, values, shape)
+    refuse_where(name, chances, chances > 1, "a probability cannot exceed 1")
+    return chances
+
+
+def as_answer_probabilities(name: str, values: Any, shape: tuple[int, int]) -> np.ndarray:
+    """One categorical column's probabilities. A column that was never answered has none."""
+    return (as_probabilities if shape[1] else as_nonnegative)(name, values, shape)
+
+
+@with_shared_docs
+class CategoricalMixture(TableMixture, CountMixture):
+    """Latent class analysis: each column is a categorical answer, independent given the class.
+
+    Any values serve as categories, strings too. NaN, None, pd.NA and blank text are missing
+    answers, and are summed out. X may be an array, or a pandas, Polars or Arrow table.
+
+    Parameters
+    ----------
+    {parameters}
+    probs_init : list of array_like of shape (n_components, n_categories), optional
+        Each column's initial probabilities, in the sorted order of its categories. If given, it
+        is the only start.
+    probs_prior : float, optional
+        The concentration, 1 or more, of a symmetric Dirichlet prior on each distribution of
+        answers. A little above 1 keeps estimates off the boundary.
+    {unknown}
+
+    Attributes
+    ----------
+    categories_ : list of ndarray
+        Each column's sorted categories.
+    probs_ : list of ndarray of shape (n_components, n_categories)
+        ``probs_[j][k, c]`` is the probability of ``categories_[j][c]`` in component k.
+    {attributes}
+
+    Examples
+    --------
+    >>> answers = [["yes", "yes", "often"]] * 6 + [["no", None, "never"]] * 3 + [["no"] * 3]
+    >>> model = CategoricalMixture(2, random_state=0).fit(answers)
+    >>> sorted(model.weights_.round(2).tolist())
+    [0.4, 0.6]
+    >>> model.impute([["no", None, None]])
+    array([['no', 'no', 'never']], dtype=object)
+    """
+
+    _parameter_names = ("weights", "probs")
+
+    def __init__(
+        self,
+        n_components: int = 1,
+        *,
+        tol: float | Auto = "auto",
+        max_iter: int | Auto = "auto",
+        n_init: int | Auto = "auto",
+        weights_init: ArrayLike | None = None,
+        probs_init: Any = None,
+        weights_prior: float | None = None,
+        probs_prior: float | None = None,
+        unknown: str = "error",
+        fixed: tuple[str, ...] = (),
+        random_state: Any = None,
+        warm_start: bool = False,
+        verbose: int = 0,
+    ) -> None:
+        self.n_components = n_components
+        self.tol = tol
+        self.max_iter = max_iter
+        self.n_init = n_init
+        self.weights_init = weights_init
+        self.probs_init = probs_init
+        self.weights_prior = weights_prior
+        self.probs_prior = probs_prior
+        self.unknown = unknown
+        self.fixed = fixed
+        self.random_state = random_state
+        self.warm_start = warm_start
+        self.verbose = verbose
+
+    def _declared_families(self) -> str:
+        return "categorical"
+
+    def _adopt(self, schema: Schema) -> None:
+        super()._adopt(schema)
+        self.categories_ = list(schema.categories)
+
+    def _schema(self) -> Schema:
+        if len(self.categories_) != self.n_features_in_:
+            raise ValueError(f"categories_ must have {self.n_features_in_} entries, one a column")
+        return replace(super()._schema(), categories=self.categories_)
+
+    def _family(self) -> Categorical:
+        check_number("probs_prior", self.probs_prior, 1, others=(None,))
+        return Categorical(Levels(self._schema().n_levels), self.probs_prior)
+
+    def _as_table(self, name: str, values: Any, shape: tuple[int, int]) -> np.ndarray:
+        if not hasattr(values, "__len__") or len(values) != shape[1]:
+            raise ValueError(
+                f"{name} must hold an array of shape (n_components, n_categories) for each of "
+                f"the {shape[1]} columns"
+            )
+        return np.hstack(
+            [
+                as_answer_probabilities(f"{name}[{j}]", probs, (shape[0], len(labels)))
+                for j, (probs, labels) in enumerate(zip(values, self.categories_, strict=True))
+            ]
+        )
+
+    def _store(self, point: Point) -> None:
+        self.weights_ = point[0]["weights"]
+        self.probs_ = [probs.copy() for probs in self._family().levels.split(point[1]["probs"])]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.positive_only = False
+        tags.input_tags.categorical = tags.input_tags.string = True
+        return tags
+
+
+@with_shared_docs
+class BernoulliMixture(TableMixture, CountMixture):
+    """A mixture in which each column is 0 or 1, independent given the component.
+
+    Missing cells are summed out. X may be dense or sparse, or a pandas, Polars or Arrow table.
+    For any other coding of two answers, use `CategoricalMixture`.
+
+    Parameters
+    ----------
+    {parameters}
+    probs_init : array_like of shape (n_components, n_features), optional
+        The initial probabilities of a 1. If given, it is the only start.
+    probs_prior : float or (float, float), optional
+        The parameters a and b, each 1 or more, of a Beta prior on every probability.
+
+    Attributes
+    ----------
+    probs_ : ndarray of shape (n_components, n_features)
+        The probability of a 1.
+    {attributes}
+
+    Examples
+    --------
+    >>> model = BernoulliMixture(2, random_state=0).fit([[1, 1, 1]] * 6 + [[0, 0, None]] * 4)
+    >>> sorted(model.weights_.round(2).tolist()), round(model.log_likelihood_, 4)
+    ([0.4, 0.6], -6.7301)
+    """
+
+    _parameter_names = ("weights", "probs")
+
+    def __init__(
+        self,
+        n_components: int = 1,
+        *,
+        tol: float | Auto = "auto",
+        max_iter: int | Auto = "auto",
+        n_init: int | Auto = "auto",
+        weights_init: ArrayLike | None = None,
+        probs_init: ArrayLike | None = None,
+        weights_prior: float | None = None,
+        probs_prior: float | tuple[float, float] | None = None,
+        fixed: tuple[str, ...] = (),
+        random_state: Any = None,
+        warm_start: bool = False,
+        verbose: int = 0,
+    ) -> None:
+        self.n_components = n_components
+        self.tol = tol
+        self.max_iter = max_iter
+        self.n_init = n_init
+        self.weights_init = weights_init
+        self.probs_init = probs_init
+        self.weights_prior = weights_prior
+        self.probs_prior = probs_prior
+        self.fixed = fixed
+        self.random_state = random_state
+        self.warm_start = warm_start
+        self.verbose = verbose
+
+    def _declared_families(self) -> str:
+        return "bernoulli"
+
+    def _as_table(self, name: str, values: Any, shape: tuple[int, int]) -> np.ndarray:
+        return as_chances(name, values, shape)
+
+    def _family(self) -> Bernoulli:
+        if self.probs_prior is None:
+            return Bernoulli()
+        shape = (2,) if np.ndim(self.probs_prior) else ()
+        prior = as_nonnegative("probs_prior", self.probs_prior, shape)
+        refuse_where("probs_prior", prior, prior < 1, "below 1 the posterior has no mode")
+        return Bernoulli(np.broadcast_to(prior, 2))

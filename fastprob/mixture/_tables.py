@@ -1,0 +1,89 @@
+"""Mixtures that read their columns by a schema: frames go in, and names come back out."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from typing import Any
+
+import numpy as np
+from sklearn.utils import Tags
+
+from .._categories import decode
+from .._engine.em import Climb
+from .._engine.model import Point
+from .._engine.rows import Rows
+from .._engine.search import Search
+from .._frames import is_frame
+from .._schema import Schema, as_table
+from ._base import BaseMixture
+from ._report.impute import stack
+
+
+class IdentifiabilityWarning(UserWarning):
+    """Different parameters fit the data equally well, so the estimates are not unique."""
+
+
+class TableMixture(BaseMixture):
+    """A subclass says which `families` the columns have."""
+
+    unknown = "error"
+    categories_: Any
+
+    def _declared_families(self) -> Any:
+        raise NotImplementedError
+
+    def _read(self, X: Any, reset: bool) -> Rows:
+        table = as_table(X)
+        if reset:
+            self._adopt(Schema.learn(table, self._declared_families()))
+            self._library = type(X).__module__.partition(".")[0] if is_frame(X) else None
+        return self._schema().rows(table, self.unknown, type(self).__name__)
+
+    def _adopt(self, schema: Schema) -> None:
+        self._columns = schema.state()
+        schema.describe_to(self)
+
+    def _schema(self) -> Schema:
+        return Schema(**self._columns)
+
+    def _record(self, search: Search, climb: Climb[Point], continues: bool) -> None:
+        super()._record(search, climb, continues)
+        self._warn_unless_identified(search.model.n_free(climb.point))
+
+    def _warn_unless_identified(self, n_free: int) -> None:
+        schema = self._schema()
+        if self._design["labelled"].any() or set(schema.families) - {"bernoulli", "categorical"}:
+            return
+        sizes = [max(len(labels), 1) for labels in schema.categories]
+        free_cells = (math.prod(sizes) << schema.families.count("bernoulli")) - 1
+        if n_free > free_cells:
+            warnings.warn(
+                f"The model is not identified: it has {n_free} free parameters, but the table of "
+                f"answers has only {free_cells} free cells. Use fewer components, or more columns.",
+                IdentifiabilityWarning,
+                stacklevel=5,
+            )
+
+    def _assemble(self, blocks: list[np.ndarray]) -> Any:
+        schema = self._schema()
+        columns: list[Any] = [None] * len(schema.names)
+        for (family, positions), block in zip(schema.groups, blocks, strict=True):
+            for index, position in enumerate(positions):
+                cells = block[:, index]
+                is_coded = family == "categorical"
+                columns[position] = decode(cells, schema.categories[index]) if is_coded else cells
+        if not schema.named:
+            return stack(columns)
+        by_name = dict(zip(schema.names, columns, strict=True))
+        if self._library is None:
+            return by_name
+        import narwhals as nw
+
+        plain = {name: c.tolist() if c.dtype == object else c for name, c in by_name.items()}
+        return nw.from_dict(plain, backend=self._library).to_native()  # type: ignore[arg-type]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
