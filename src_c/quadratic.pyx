@@ -15,7 +15,7 @@ from libcpp.atomic cimport atomic
 from arrays cimport read_doubles, write_doubles
 from simd cimport (
     LANES, absolute, all_lanes, any_lane, fma, fnma, keep, load, mask, max_lane, maximum, minimum,
-    splat, square_root, store, sum_lanes, vec, vector_log,
+    prefetch, splat, square_root, store, sum_lanes, vec, vector_log,
 )
 from sweep cimport STEP, TILE, Dense, Source, Term, Tile, aligned_doubles, round_up, transpose
 
@@ -24,9 +24,11 @@ cnp.import_array()
 cdef double CELL_LIMIT = 1e150      # beyond it, squares overflow
 cdef double HALF_LOG_2PI = 0.9189385332046727
 
-include "quadratic/factors.pxi"
 include "quadratic/whiten.pxi"
 include "quadratic/scatter.pxi"
+include "quadratic/factors.pxi"
+include "quadratic/parameters.pxi"
 include "quadratic/gaps.pxi"
+include "quadratic/conditionals.pxi"
 include "quadratic/term.pxi"
 include "quadratic/seeds.pxi"

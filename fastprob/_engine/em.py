@@ -30,6 +30,10 @@ WINDOW = 10
 NEGLIGIBLE_GAIN = 1e-6
 STILL = 1e-8
 ROUNDING = 4e-15  # of an objective, relative to its size
+LEEWAY = 30  # how many times further than a plain step a proposal may descend
+# Nearly collinear columns add far more rounding. An objective that turns this often in a window,
+# within a range this narrow for each row, is all rounding.
+JITTER_TURNS, JITTER_RANGE = 4, 1e-5
 
 
 class Problem(Protocol[Point]):
@@ -101,12 +105,13 @@ class Climb(Generic[Point]):
         self.converged = self._change_over(1) < self.tol * self.problem.total_weight
 
     def _change_over(self, n_passes: int) -> float:
-        before = len(self.trace) - 1 - n_passes
-        if before >= 0:
-            return abs(self.trace[-1] - self.trace[before])
-        if -before <= len(self._earlier):
-            return abs(self.trace[-1] - float(self._earlier[before]) * self.problem.total_weight)
-        return np.inf
+        """The range of the objective, whose two ends alone could straddle a turn."""
+        recent = self.trace[-n_passes - 1 :]
+        if (n_lacking := n_passes + 1 - len(recent)) > len(self._earlier):
+            return np.inf
+        if n_lacking:
+            recent += [float(row) * self.problem.total_weight for row in self._earlier[-n_lacking:]]
+        return max(recent) - min(recent)
 
     def finish(self) -> tuple[Point, np.ndarray]:
         """The result, and the objective at the start and after each of the `n_iter` passes."""
@@ -128,7 +133,8 @@ class AcceleratedClimb(Climb[Point]):
     """EM with safeguarded Anderson acceleration. Its first two passes are plain EM.
 
     A proposal costs one pass, like a plain step. One that descends is dropped for the plain step
-    that it replaced, so the objective never falls.
+    that it replaced, so the objective never falls, unless plain EM's does. That happens under a
+    regulariser that the objective leaves out: EM then settles beside the peak, not on it.
     """
 
     def __init__(
@@ -138,6 +144,7 @@ class AcceleratedClimb(Climb[Point]):
         self._packed = problem.pack(start)
         self._anderson = _kernels.anderson.Anderson(self._packed.size)
         self._may_propose = False
+        self._fall = 0.0  # of the last plain step, beyond rounding
 
     def _take_pass(self) -> None:
         problem = self.problem
@@ -148,13 +155,25 @@ class AcceleratedClimb(Climb[Point]):
             self.trace.append(self.trace[-1])
             return
         origin, (objective, self.point) = taken or (self._packed, problem.step(self.point))
+        if taken is None and self.trace:
+            self._fall = max(0.0, self.trace[-1] - objective - self._rounding())
+        elif self.trace and objective > self.trace[-1]:
+            self._fall /= 2
         self.trace.append(objective)
         self._packed = problem.pack(self.point)
         movement = self._anderson.observe(origin, self._packed)
         self._may_propose = self.n_iter >= 1
-        self.converged = movement < STILL or (
-            self._change_over(WINDOW) < NEGLIGIBLE_GAIN + self._rounding()
+        change = self._change_over(WINDOW)
+        self.converged = (
+            movement < STILL
+            or change < NEGLIGIBLE_GAIN + self._rounding()
+            or (self._fall > 0 and change < JITTER_RANGE * problem.total_weight and self._jitters())
         )
+
+    def _jitters(self) -> bool:
+        steps = np.diff(self.trace[-WINDOW - 1 :])
+        turns = np.count_nonzero(np.diff(np.sign(steps[steps != 0])))
+        return bool(turns >= JITTER_TURNS and abs(steps.sum()) < abs(steps).max())
 
     def _rounding(self) -> float:
         return ROUNDING * (abs(self.trace[-1]) + abs(self.problem.constant))
@@ -166,7 +185,7 @@ class AcceleratedClimb(Climb[Point]):
             objective, point = self.problem.step(proposal)
         except Infeasible:
             return None
-        if not objective >= self.trace[-1] - self._rounding():
+        if not objective >= self.trace[-1] - self._rounding() - LEEWAY * self._fall:
             return None
         return self.problem.pack(proposal), (objective, point)
 

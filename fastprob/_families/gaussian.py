@@ -15,21 +15,22 @@ from .. import _kernels
 from .._engine.em import Auto
 from .._engine.faults import NO_INFINITY, CellRule, Infeasible
 from .._engine.model import Family, Parameters
-from .._engine.rows import Block, dense_cells, take_rows
-from .gaussian_forms import TINY, Form, Full
+from .._engine.rows import Block, block_shape, dense_cells, take_rows
+from .gaussian_forms import TINY, TOO_LARGE, Form, Full
 
 if TYPE_CHECKING:
     from .._kernels.sweep import Term
 
 FACTORS = "precisions_cholesky"
 SURVEY_ROWS = 1024
+SURVEY_CELLS = 32768  # Wide data is surveyed on fewer rows, down to an eighth of them.
 
 # reg_covar="auto" adds USUAL_FLOOR to a variance, or that share of it where the column's variance
-# within clusters is under SMALL_VARIANCE. A column also keeps RESOLUTION of its variance given
-# the others, since what is left below that is rounding.
+# within clusters is under SMALL_VARIANCE. Collinear columns are also set apart, by
+# `Form.factorise`, where that floor is lost in their rounding.
 USUAL_FLOOR = 1e-6
 SMALL_VARIANCE = 1e-3
-RESOLUTION = 1e-12
+COLLINEAR = 1e-11  # the share of its variance that a column may have left, given the others
 
 
 class Scales(NamedTuple):
@@ -45,7 +46,9 @@ class Scales(NamedTuple):
         """From a sample of about SURVEY_ROWS rows. Bad cells are left for a pass to report."""
         if weights is not None:
             block = take_rows(block, weights > 0)
-        columns = np.array(dense_cells(block).T, order="C")
+        n_rows, n_columns = block_shape(block)
+        stride = max(1, min(n_rows * n_columns // SURVEY_CELLS, 8 * n_rows // SURVEY_ROWS))
+        columns = np.array(take_rows(block, slice(None, None, stride)).T, np.float64, order="C")
         columns.sort()
         means, variances, units = _kernels.quadratic.describe_columns(columns)
         if not units.all():
@@ -67,9 +70,10 @@ class Gaussian(Family):
     scales: Scales
     reg_covar: float | Auto = "auto"
 
+    moves_row_constants = True  # far rows, under independent columns
     rules = (
         NO_INFINITY,
-        CellRule(lambda cells: abs(cells) > 1e150, "Values beyond 1e150 are too large to square"),
+        CellRule(lambda cells: abs(cells) > 1e150, TOO_LARGE),
     )
 
     @cached_property
@@ -86,7 +90,8 @@ class Gaussian(Family):
         return self.form.term(parameters["means"], parameters[FACTORS])
 
     def factorise(self, covariances: np.ndarray) -> np.ndarray:
-        factors = self.form.factorise(covariances, RESOLUTION * isinstance(self.reg_covar, str))
+        is_auto = isinstance(self.reg_covar, str)
+        factors = self.form.factorise(covariances, self.scales.units if is_auto else None)
         if factors is None:
             raise Infeasible(
                 "a component has an ill-defined empirical covariance: it has collapsed onto too "
@@ -177,7 +182,9 @@ class Gaussian(Family):
         whitened_floors = np.einsum("...ij,...ij,i->...j", factors, factors, floors)
         variances = self.form.pivots(self.form.covariances(factors), n_columns)
         is_constant = variances <= 2 * floors
-        is_flat = (whitened_floors > 0.5) | (residuals <= 2 * RESOLUTION * variances)
+        is_flat = (whitened_floors > 0.5) | (
+            residuals <= COLLINEAR * np.maximum(variances, self.scales.units**2)
+        )
         is_flat = (is_flat & ~is_constant).sum(axis=1) - (is_flat | is_constant).all(axis=0).sum()
         return bool(is_constant.all(axis=1).any() or (is_flat > 0).any())
 

@@ -20,6 +20,7 @@ HALF_LOG_2PI = 0.9189385332046727
 # Moving a scatter to a distant mean cancels its digits. This share of the move stays in it.
 GUARD = 1e-14
 TINY = 1e-300
+TOO_LARGE = "Values beyond 1e150 are too large to square"
 
 
 class Moments(NamedTuple):
@@ -69,8 +70,13 @@ class Form(ABC):
         return 1
 
     @abstractmethod
-    def factorise(self, covariances: np.ndarray, resolution: float = 0) -> np.ndarray | None:
-        """The factors, or None unless every covariance is positive definite."""
+    def factorise(
+        self, covariances: np.ndarray, units: np.ndarray | None = None
+    ) -> np.ndarray | None:
+        """The factors, or None unless every covariance is positive definite.
+
+        Given the columns' `units`, collinear columns are set just far enough apart.
+        """
 
     @abstractmethod
     def covariances(self, factors: np.ndarray) -> np.ndarray: ...
@@ -81,10 +87,6 @@ class Form(ABC):
     @abstractmethod
     def pivots(self, factors: np.ndarray, n_columns: int) -> np.ndarray:
         """The factors' diagonals, a line for each component or one for all."""
-
-    @abstractmethod
-    def trace(self, factors: np.ndarray, scatter: np.ndarray) -> tuple[float, float]:
-        """The sum of trace(precision scatter), and the size of its terms before they cancel."""
 
     @abstractmethod
     def pack(self, factors: np.ndarray, units: np.ndarray) -> np.ndarray: ...
@@ -148,8 +150,10 @@ class Full(Form):
     def outer(self, vectors: np.ndarray) -> np.ndarray:
         return self._products(vectors, vectors)
 
-    def factorise(self, covariances: np.ndarray, resolution: float = 0) -> np.ndarray | None:
-        factors = _kernels.quadratic.factorise(stacked(covariances), resolution)
+    def factorise(
+        self, covariances: np.ndarray, units: np.ndarray | None = None
+    ) -> np.ndarray | None:
+        factors = _kernels.quadratic.factorise(stacked(covariances), units)
         return None if factors is None else factors.reshape(covariances.shape)
 
     def covariances(self, factors: np.ndarray) -> np.ndarray:
@@ -160,9 +164,6 @@ class Full(Form):
 
     def pivots(self, factors: np.ndarray, n_columns: int) -> np.ndarray:
         return stacked(factors).diagonal(axis1=1, axis2=2)
-
-    def trace(self, factors: np.ndarray, scatter: np.ndarray) -> tuple[float, float]:
-        return _kernels.quadratic.trace_products(stacked(factors), scatter)
 
     def pack(self, factors: np.ndarray, units: np.ndarray) -> np.ndarray:
         return _kernels.quadratic.pack_factors(stacked(factors), units)
@@ -215,6 +216,8 @@ class Diagonal(Form):
 
     def moments(self, sums: np.ndarray, counts: np.ndarray, shifted: bool = True) -> Moments:
         observed, firsts, seconds = sums[:, 0], sums[:, 1], sums[:, 2]
+        if not seconds.max() < np.inf:
+            raise ValueError(TOO_LARGE)
         shifts = firsts / np.maximum(observed, TINY) if shifted else np.zeros_like(firsts)
         scatter = seconds - (1 - GUARD) * firsts * shifts
         return Moments(shifts, self._pooled(scatter), self._pooled(observed))
@@ -238,7 +241,9 @@ class Diagonal(Form):
     def outer(self, vectors: np.ndarray) -> np.ndarray:
         return self._pooled(vectors * vectors)
 
-    def factorise(self, covariances: np.ndarray, resolution: float = 0) -> np.ndarray | None:
+    def factorise(
+        self, covariances: np.ndarray, units: np.ndarray | None = None
+    ) -> np.ndarray | None:
         if covariances.min() > 0 and covariances.max() < np.inf:
             return 1 / np.sqrt(covariances)
         return None
@@ -251,10 +256,6 @@ class Diagonal(Form):
 
     def pivots(self, factors: np.ndarray, n_columns: int) -> np.ndarray:
         return factors
-
-    def trace(self, factors: np.ndarray, scatter: np.ndarray) -> tuple[float, float]:
-        total = float((factors * factors * scatter).sum())
-        return total, total
 
     def pack(self, factors: np.ndarray, units: np.ndarray) -> np.ndarray:
         return np.log(factors).ravel()

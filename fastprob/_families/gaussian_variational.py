@@ -23,13 +23,12 @@ from scipy.special import digamma, gammaln
 
 from .. import _kernels
 from .._conjugate.normal_wishart import NormalWishart, update_mean
-from .._engine.model import Model, Parameters
+from .._engine.model import Parameters
 from .._engine.rows import Data, Rows, dense_cells
-from .._engine.sweep import Statistics
-from .gaussian import FACTORS, RESOLUTION, Gaussian, Scales
+from .._engine.sweep import Pass, Statistics
+from .gaussian import COLLINEAR, FACTORS, Gaussian, Scales
 from .gaussian_forms import FORMS, Form, Full, Tied
 from .variational_weights import pack_counts, unpack_counts
-from .weights import Weights
 
 STEPS_WITH_GAPS = 20
 
@@ -51,31 +50,39 @@ def default_prior(
     """
     n_columns = len(scales.means)
     family = Gaussian(FORMS["full" if isinstance(form, Full) else "diag"], scales)
-    model = Model(Weights(), (family,))
-    point = [{"weights": np.ones(1)}, family.blank(1, None)]
-    gather = partial(_gather_block, model, block)
-    if np.isnan(dense_cells(sample.blocks[block])).any():
+    parameters = family.blank(1, None)
+    if isinstance(form, Full) and np.isnan(dense_cells(sample.blocks[block])).any():
+        independent = Gaussian(FORMS["diag"], scales)
+        margins = _refit(independent, block, independent.blank(1, None), sample)
+        parameters = family.about(margins["means"], margins[FACTORS][0] ** -2.0)
         for _ in range(STEPS_WITH_GAPS):
-            point = model.maximise(gather(point, sample), point)
-    statistics = data.reduce(partial(gather, point))
+            parameters = _refit(family, block, parameters, sample)
+    statistics = data.reduce(partial(_gather, family, block, parameters))
     shifts, scatter, counts = family.form.moments(statistics.sums[0], statistics.counts)
     # Weights count rows, unless they are too small to.
     covariance = (scatter / np.where(counts >= 2, counts - 1, np.where(counts, counts, 1)))[0]
     if isinstance(form, Full):
         factor = form.factorise(covariance)
-        if factor is None or (factor.diagonal() ** 2 * covariance.diagonal()).max() > 1e11:
-            ridge = np.maximum(n_columns * scales.floors, 10 * RESOLUTION * covariance.diagonal())
+        if factor is None or (factor.diagonal() ** 2 * covariance.diagonal()).max() > 1 / COLLINEAR:
+            ridge = np.maximum(n_columns * scales.floors, COLLINEAR * covariance.diagonal())
             covariance = covariance + np.diag(ridge)
     else:
         covariance = form.diagonal(covariance)
         covariance = np.where(covariance > 0, covariance, form.diagonal(n_columns * scales.floors))
-    return GaussianPrior(point[1]["means"][0] + shifts[0], 1.0, n_columns, covariance[()])
+    return GaussianPrior(parameters["means"][0] + shifts[0], 1.0, n_columns, covariance[()])
 
 
-def _gather_block(model: Model, block: int, point: list[Parameters], rows: Rows) -> Statistics:
+def _gather(family: Gaussian, block: int, parameters: Parameters, rows: Rows) -> Statistics:
+    """The statistics of one block, under one component."""
     names = rows.column_names and (rows.column_names[block],)
     alone = replace(rows, blocks=(rows.blocks[block],), labels=None, column_names=names)
-    return model.gather(_kernels.sweep.EXPECTED, point, alone)
+    terms = [family.term(parameters, True, True)]
+    return Pass(_kernels.sweep.EXPECTED, np.zeros(1), terms, alone, [family.rules]).statistics()
+
+
+def _refit(family: Gaussian, block: int, parameters: Parameters, rows: Rows) -> Parameters:
+    statistics = _gather(family, block, parameters, rows)
+    return family.maximise(statistics.sums[0], statistics.counts, parameters, frozenset())
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +96,7 @@ class VariationalGaussian(Gaussian):
     as_wishart: bool = field(default=False, kw_only=True)
 
     def wishart(self, n_components: int) -> tuple[int, int]:
-        """The size of each Wishart matrix, and the multiple of nu that is its degrees of freedom."""
+        """The size of each Wishart matrix, and its degrees of freedom over nu."""
         n_columns = len(self.prior.mean)
         if self.as_wishart:
             return n_columns, 1
@@ -141,7 +148,7 @@ class VariationalGaussian(Gaussian):
 
     @cached_property
     def _prior_log_determinant(self) -> float:
-        factor = self.form.factorise(self.prior.covariance[None], RESOLUTION)
+        factor = self.form.factorise(self.prior.covariance[None], self.scales.units)
         assert factor is not None
         return -2 * np.log(self.form.pivots(factor, len(self.prior.mean))).sum()
 
@@ -161,7 +168,8 @@ class VariationalGaussian(Gaussian):
         )
         scatter = form.n_pooled(n_components, n_columns) * prior.covariance
         scatter = scatter + prior.mean_precision * form.outer(means - prior.mean)
-        return -float(by_component.sum()) - form.trace(parameters[FACTORS], scatter)[0] / 2
+        trace = (form.precisions(parameters[FACTORS]) * scatter).sum()
+        return -float(by_component.sum() + trace / 2)
 
     def _counts(self, parameters: Parameters) -> np.ndarray:
         return parameters["mean_precision"] - self.prior.mean_precision

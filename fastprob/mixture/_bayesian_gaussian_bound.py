@@ -46,12 +46,12 @@ class BoundProblem(MixtureProblem):
         """Of the responsibilities and missing cells: the log-normalisers less the mean scores."""
         form, counts, factors = self.family.form, statistics.counts, point[1][FACTORS]
         sums = form.completed(statistics.sums[0], counts, factors)
-        squares, size = form.trace(factors, form.moments(sums, counts, shifted=False).scatter)
+        squares = form.precisions(factors) * form.moments(sums, counts, shifted=False).scatter
         pivots = form.pivots(factors, point[1]["means"].shape[1])
         peaks = (np.log(pivots) - HALF_LOG_2PI).sum(axis=1) + self.family.offsets(point[1])
         peaks += self.model.mixing.log_weights(point[0])
-        self.constant = size + abs(statistics.log_likelihood)  # what cancels, and so adds rounding
-        return statistics.log_likelihood - float((counts * peaks).sum()) + squares / 2
+        self.constant = float(abs(squares).sum()) + abs(statistics.log_likelihood)  # These cancel.
+        return statistics.log_likelihood + float(squares.sum() / 2 - (counts * peaks).sum())
 
     def _log_normaliser(self, point: Point) -> float:
         parameters, n_columns = point[1], point[1]["means"].shape[1]

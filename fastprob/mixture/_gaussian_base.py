@@ -18,7 +18,7 @@ from .._engine.model import Model, Parameters, Point
 from .._engine.rows import Data, Rows
 from .._engine.search import Search
 from .._estimator import read_matrix
-from .._families.gaussian import FACTORS, RESOLUTION, SURVEY_ROWS, Gaussian, Scales
+from .._families.gaussian import FACTORS, SURVEY_ROWS, Scales
 from .._families.gaussian_forms import FORMS, Form, Full, stacked
 from ._base import BaseMixture
 from ._gaussian_starts import METHODS, GaussianStarts
@@ -53,7 +53,7 @@ def as_definite(name: str, values: Any, form: Form, shape: tuple[int, ...]) -> n
     for index, matrix in enumerate(stacked(matrices)):
         roots = np.sqrt(abs(matrix.diagonal()))
         is_symmetric = (abs(matrix - matrix.T) <= 1e-5 * roots * roots[:, None]).all()
-        if not is_symmetric or form.factorise(matrix) is None:
+        if not is_symmetric or _kernels.quadratic.cholesky(matrix[None]) is None:
             place = f"[{index}]" if matrices.ndim == 3 else ""
             raise ValueError(f"{name}{place} must be symmetric and positive definite")
     return matrices
@@ -62,11 +62,11 @@ def as_definite(name: str, values: Any, form: Form, shape: tuple[int, ...]) -> n
 def factors_of_precisions(name: str, precisions: np.ndarray, form: Form) -> np.ndarray:
     if not isinstance(form, Full):
         return np.sqrt(precisions)
-    try:
-        # In reversed columns, the upper factor is the usual lower one.
-        return np.linalg.cholesky(precisions[..., ::-1, ::-1])[..., ::-1, ::-1].copy()
-    except np.linalg.LinAlgError:
-        raise ValueError(f"{name} must not be singular") from None
+    # In reversed columns, the upper factor is the usual lower one.
+    roots = _kernels.quadratic.cholesky(stacked(precisions)[:, ::-1, ::-1].copy())
+    if roots is None:
+        raise ValueError(f"{name} must not be singular")
+    return roots[:, ::-1, ::-1].copy().reshape(precisions.shape)
 
 
 class BaseGaussianMixture(BaseMixture):
@@ -215,20 +215,11 @@ class BaseGaussianMixture(BaseMixture):
             # scikit-learn draws by these, so users who set attributes expect it.
             form, parameters = self._form(), point[1]
             covariances = as_finite("covariances_", self.covariances_, parameters[FACTORS].shape)
-            factors = form.factorise(covariances, RESOLUTION)
+            factors = form.factorise(covariances, self._surveyed().units)
             if factors is None:
                 raise ValueError("covariances_ must be positive definite")
             point = [point[0], {**parameters, FACTORS: factors}]
         return super()._sample(model, point, n_samples)
-
-    def impute(self, X: ArrayLike) -> np.ndarray:
-        """A copy of X with each missing cell at its expectation, given the rest of its row."""
-        model, point = self._fitted()
-        rows, (family,) = self._read(X, False), model.families
-        assert isinstance(family, Gaussian)
-        shares = model.make_pass(_kernels.sweep.RESPONSIBILITIES, point, rows).lines()
-        filled = family.fill(point[1], rows.blocks[0], shares)
-        return filled.astype(self._result_type(rows), copy=False)
 
     def conditional(self, given: Mapping[Hashable, float]) -> GaussianMixture:
         """The mixture of the other columns, in their order, given the values of some.

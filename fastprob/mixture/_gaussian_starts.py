@@ -13,6 +13,7 @@ from .._engine.rows import Data, Rows, dense_cells, take_rows
 from .._engine.starts import Seeder
 from .._engine.sweep import Statistics
 from .._families.gaussian import FACTORS, Gaussian
+from .._families.variational_weights import StickBreakingWeights
 from . import _kmeans
 
 METHODS = ("kmeans", "k-means++", "random", "random_from_data")
@@ -67,11 +68,15 @@ class GaussianStarts(Seeder):
             )
 
         if self.method == "kmeans":
-            point = self._clustered(centres, LLOYD_STEPS, by_size=not known.any())
+            centres = _kmeans.lloyd(self.rows, centres, LLOYD_STEPS, self.middle, self.rng)
+            if index == 0 and not known.any():
+                centres = _kmeans.mend(self.rows, centres, self.middle, self.rng)
+            point = self._clustered(centres, known)
         elif self.method != "random":
             point = self._at_points(centres)
         elif self.leave_saddle:
-            point = self._clustered(centres, STEPS_OFF_THE_SADDLE, by_size=not known.any())
+            centres = _kmeans.lloyd(self.rows, centres, STEPS_OFF_THE_SADDLE, self.middle, self.rng)
+            point = self._clustered(centres, known)
         else:
             point = self._pooled(centres)
         return [{**drawn, **given} for drawn, given in zip(point, self.given, strict=True)]
@@ -112,10 +117,11 @@ class GaussianStarts(Seeder):
             counts = np.ones(len(counts))
         return [self.model.mixing.maximise(counts), parameters]
 
-    def _clustered(self, centres: np.ndarray, most_steps: int, by_size: bool) -> Point:
-        """Lloyd's clusters of all the data. A Dirichlet process fits best with the largest first."""
-        centres, counts = _kmeans.lloyd(self.rows, centres, most_steps, self.middle, self.rng)
-        if by_size:
+    def _clustered(self, centres: np.ndarray, known: np.ndarray) -> Point:
+        """Each centre's component is fitted to the rows nearest to it, in all the data."""
+        if isinstance(self.model.mixing, StickBreakingWeights) and not known.any():
+            # This prior expects the largest first, and EM cannot reorder them.
+            counts = _kmeans.gather(_kernels.sweep.NEAREST, centres, self.rows).counts
             centres = centres[np.argsort(-counts, kind="stable")]
         statistics = self.data.reduce(partial(_gather_nearest, self.family, centres))
         return self._maximise(centres, statistics.counts, statistics.sums[-1])

@@ -18,6 +18,10 @@ if TYPE_CHECKING:
     from .._kernels.sweep import Term
 
 SETTLED = 1e-4  # the share of the inertia that a step must gain
+# Two clusters may be halves of one if their centres lie within this many of their standard
+# deviations. A normal's halves lie 2.6 apart.
+HALVES = 3.0
+MOST_CENTRES_TO_MEND = 2000
 
 
 def assign(goal: int, terms: Sequence[Term], rows: Rows) -> Statistics:
@@ -28,8 +32,8 @@ def assign(goal: int, terms: Sequence[Term], rows: Rows) -> Statistics:
     return Pass(goal, offsets, terms, rows, [Gaussian.rules] * len(terms)).statistics()
 
 
-def gather(goal: int, centres: np.ndarray, rows: Rows) -> Statistics:
-    return assign(goal, [_kernels.diagonal.DiagonalTerm(centres, second_moments=False)], rows)
+def gather(goal: int, centres: np.ndarray, rows: Rows, squares: bool = False) -> Statistics:
+    return assign(goal, [_kernels.diagonal.DiagonalTerm(centres, second_moments=squares)], rows)
 
 
 def shifts(statistics: Statistics) -> np.ndarray:
@@ -60,8 +64,8 @@ def spread_centres(
 
 def lloyd(
     rows: Rows, centres: np.ndarray, most_steps: int, middle: np.ndarray, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    """Move centres to the means of their rows until they settle, and return them and their counts.
+) -> np.ndarray:
+    """Move centres to the means of their rows until they settle.
 
     A labelled row stays with its label. A centre with no rows is seeded again.
     """
@@ -73,4 +77,53 @@ def lloyd(
             centres = spread_centres(rows, centres, counts > 0, 4, middle, rng)
         elif (counts[:, None] * moves * moves).sum() <= SETTLED * inertia:
             break
-    return centres, counts
+    return centres
+
+
+def mend(
+    rows: Rows, centres: np.ndarray, middle: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """Move a centre from a cluster that has two to a pair that shares one, while that gains.
+
+    Lloyd's algorithm cannot leave such an optimum, and EM would crawl to a poor fit from it.
+    """
+    if not 3 <= len(centres) <= MOST_CENTRES_TO_MEND:
+        return centres
+    statistics = gather(_kernels.sweep.NEAREST, centres, rows, squares=True)
+    for _ in range(len(centres)):
+        moved = merge_and_split(centres, statistics)
+        if moved is None:
+            break
+        moved = lloyd(rows, moved, 10, middle, rng)
+        outcome = gather(_kernels.sweep.NEAREST, moved, rows, squares=True)
+        if outcome.objective <= statistics.objective * (1 - 10 * SETTLED):
+            break
+        centres, statistics = moved, outcome
+    return centres
+
+
+def merge_and_split(centres: np.ndarray, statistics: Statistics) -> np.ndarray | None:
+    """The centres with the cheapest halves joined and the widest cluster cut, if that may gain."""
+    counts, moments = statistics.counts, statistics.sums[0]
+    variances = moments[:, 2] / np.maximum(moments[:, 0], TINY)
+    term, goal = _kernels.diagonal.DiagonalTerm(centres), _kernels.sweep.LOG_JOINT
+    distances = -2 * Pass(goal, np.zeros(len(counts)), [term], Rows((centres,)), [()]).lines()
+    np.fill_diagonal(distances, np.inf)
+    partners, distances = distances.argmin(axis=1), distances.min(axis=1)
+    are_halves = distances <= HALVES**2 * (variances + variances[partners]).max(axis=1) / 2
+    if not are_halves.any():
+        return None
+    shares = counts[partners] / np.maximum(counts + counts[partners], TINY)
+    costs = np.where(are_halves, counts * shares * distances, np.inf)  # Ward's
+    joined = costs.argmin()
+    spreads, freed = variances.sum(axis=1), partners[joined]
+    gains = counts * (spreads - (spreads[joined] + spreads[freed]) / 2)
+    gains[[joined, freed]] = 0
+    widest = gains.argmax()
+    if gains[widest] <= costs[joined]:
+        return None
+    moved, column = centres.copy(), variances[widest].argmax()
+    moved[joined] += shares[joined] * (centres[freed] - centres[joined])
+    moved[freed] = centres[widest]
+    moved[[freed, widest], column] += np.sqrt(variances[widest, column]) * np.array([-0.8, 0.8])
+    return moved

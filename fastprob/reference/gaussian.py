@@ -9,7 +9,7 @@ import numpy as np
 def condition(
     mean: np.ndarray, covariance: np.ndarray, row: np.ndarray
 ) -> tuple[float, np.ndarray, np.ndarray]:
-    """The log density of a row's observed cells, and the whole row's mean and covariance given them."""
+    """The observed cells' log density, and the whole row's mean and covariance given them."""
     seen = ~np.isnan(row)
     deviation, inner = (row - mean)[seen], covariance[np.ix_(seen, seen)]
     slopes = np.linalg.solve(inner, covariance[seen]).T

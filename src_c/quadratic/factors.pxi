@@ -1,4 +1,12 @@
-# From covariances to factors, and between factors and the vectors that EM extrapolates.
+# Between covariances and factors. Lines are eliminated a panel at a time, so that nearly all the
+# work is in the blocks that sum scatters.
+
+cdef enum:
+    PANEL = 16
+
+# Of a column's variance, given the others. What is left below this share is rounding.
+cdef double LEAST_RESIDUAL = 1e-13
+
 
 cdef cnp.ndarray new_zeros(Py_ssize_t n_matrices, Py_ssize_t size):
     cdef cnp.npy_intp[3] shape = [n_matrices, size, size]
@@ -11,190 +19,178 @@ cdef Py_ssize_t count_matrices(cnp.ndarray matrices) except -1:
     return matrices.shape[0]
 
 
-cdef inline double dot(const double* left, const double* right, Py_ssize_t size) noexcept nogil:
-    cdef Py_ssize_t place, whole = size - size % (2 * LANES)
-    cdef vec even = splat(0.0), odd = even
-    cdef double total = 0
-    if whole:
-        for place from 0 <= place < whole by 2 * LANES:
-            even = fma(load(left + place), load(right + place), even)
-            odd = fma(load(left + place + LANES), load(right + place + LANES), odd)
-        total = sum_lanes(even + odd)
-    for place in range(whole, size):
-        total += left[place] * right[place]
-    return total
+@cython.final
+cdef class Triangles:
+    """Room for an upper root R of a covariance, R'R, and for W = inv(R)', the factor's transpose.
+
+    Lines are `step` apart, and everything outside the triangles is 0.
+    """
+
+    cdef Py_ssize_t size, step
+    cdef cnp.ndarray storage
+    cdef double* root
+    cdef double* whitener
+    cdef double* sums       # a panel of lines
+
+    def __cinit__(self, Py_ssize_t size):
+        self.size, self.step = size, round_up(size, 8) + BREADTH * 8
+        cdef Py_ssize_t n_cells = round_up(size, HEIGHT) * self.step
+        self.storage = aligned_doubles(2 * n_cells + PANEL * self.step, True)
+        self.root = write_doubles(self.storage, 0)
+        self.whitener, self.sums = self.root + n_cells, self.root + 2 * n_cells
+
+    cdef void sum_panel(
+        self, const double* down, const double* across, Py_ssize_t first, Py_ssize_t first_k,
+        Py_ssize_t stop_k, Py_ssize_t first_column, Py_ssize_t stop_column,
+    ) noexcept nogil:
+        """sums[i - first, j] = the sum over these k of down[k, i] across[k, j], for a panel."""
+        cdef Py_ssize_t step = self.step, height = min(<Py_ssize_t>PANEL, self.size - first)
+        cdef Py_ssize_t i, j, low, high
+        memset(self.sums, 0, round_up(height, HEIGHT) * step * sizeof(double))
+        for j from first_column <= j < stop_column by BREADTH * LANES:
+            low = max(first_k, j) if across == self.whitener else first_k
+            high = stop_k if across == self.whitener else min(stop_k, j + BREADTH * LANES)
+            for i from 0 <= i < height * (low < high) by HEIGHT:
+                multiply_block(
+                    down + low * step + first + i, across + low * step + j, high - low, step,
+                    self.sums + i * step + j, step, BREADTH,
+                )
+
+    cdef void add_line(
+        self, double* target, double scale, const double* line, Py_ssize_t first, Py_ssize_t stop
+    ) noexcept nogil:
+        cdef Py_ssize_t j
+        for j from first - first % LANES <= j < stop by LANES:
+            store(target + j, fma(splat(scale), load(line + j), load(target + j)))
+
+    cdef bint find_root(self, const double* covariance, const double* units) noexcept nogil:
+        """By Cholesky's method. False unless the covariance is positive definite."""
+        cdef Py_ssize_t size = self.size, step = self.step, first, i, k, j
+        cdef double variance, pivot, least, inverse
+        cdef double* root = self.root
+        cdef double* sums
+        for first from 0 <= first < size by PANEL:
+            self.sum_panel(root, root, first, 0, first, first, size)
+            for i in range(first, min(first + PANEL, size)):
+                sums, variance = self.sums + (i - first) * step, covariance[i * size + i]
+                for k in range(first, i):
+                    self.add_line(sums, root[k * step + i], root + k * step, i, size)
+                pivot = variance - sums[i]
+                if units != NULL:
+                    # As far as it can be, this is the same for all components, to favour none.
+                    least = min(max(variance, 10 * units[i] * units[i]), 1e4 * variance)
+                    pivot = max(pivot, LEAST_RESIDUAL * least)
+                if not 0 < pivot < INFINITY:
+                    return False
+                root[i * step + i] = sqrt(pivot)
+                inverse = 1 / root[i * step + i]
+                for j in range(i + 1, size):
+                    root[i * step + j] = inverse * (covariance[i * size + j] - sums[j])
+        return True
+
+    cdef void invert_root(self) noexcept nogil:
+        """Solve R'W = I for W, from the top."""
+        cdef Py_ssize_t size = self.size, step = self.step, first, i, k, j
+        cdef double* whitener = self.whitener
+        cdef double* sums
+        cdef double inverse
+        for first from 0 <= first < size by PANEL:
+            self.sum_panel(self.root, whitener, first, 0, first, 0, first)
+            for i in range(first, min(first + PANEL, size)):
+                sums = self.sums + (i - first) * step
+                for k in range(first, i):
+                    self.add_line(sums, self.root[k * step + i], whitener + k * step, 0, k + 1)
+                whitener[i * step + i] = inverse = 1 / self.root[i * step + i]
+                for j in range(i):
+                    whitener[i * step + j] = 0 - inverse * sums[j]
+
+    cdef void invert_whitener(self) noexcept nogil:
+        """Solve W'R = I for R, from the bottom."""
+        cdef Py_ssize_t size = self.size, step = self.step, first, stop, i, k, j
+        cdef double* root = self.root
+        cdef double* sums
+        cdef double inverse
+        for first from round_up(size, PANEL) - PANEL >= first >= 0 by PANEL:
+            stop = min(first + PANEL, size)
+            self.sum_panel(self.whitener, root, first, stop, size, first + PANEL, size)
+            for i in range(stop - 1, first - 1, -1):
+                sums = self.sums + (i - first) * step
+                for k in range(i + 1, stop):
+                    self.add_line(sums, self.whitener[k * step + i], root + k * step, k, size)
+                root[i * step + i] = inverse = 1 / self.whitener[i * step + i]
+                for j in range(i + 1, size):
+                    root[i * step + j] = 0 - inverse * sums[j]
+
+    cdef void multiply_out(
+        self, const double* factor, bint inverted, double* product, Py_ssize_t spacing
+    ) noexcept nogil:
+        """Write the precision W'W or, if `inverted`, the covariance, with cells `spacing` apart."""
+        cdef Py_ssize_t size = self.size, first, stop, i, j
+        transpose(factor, size, size, size, self.whitener, self.step)
+        if inverted:
+            self.invert_whitener()
+        for first from 0 <= first < size by PANEL:
+            stop = min(first + PANEL, size)
+            if inverted:
+                self.sum_panel(self.root, self.root, first, 0, stop, 0, stop)
+            else:
+                self.sum_panel(self.whitener, self.whitener, first, first, size, 0, stop)
+            for j in range(stop):
+                for i in range(max(first, j), stop):
+                    product[(j * size + i) * spacing] = self.sums[(i - first) * self.step + j]
+            for i in range(first, stop):
+                for j in range(i):
+                    product[(i * size + j) * spacing] = self.sums[(i - first) * self.step + j]
 
 
-cdef bint factorise_one(
-    const double* covariance, Py_ssize_t size, double resolution, double* root, double* factor
-) noexcept nogil:
-    """root root' = covariance by Cholesky's method, and factor = inv(root)', a column at a time."""
-    cdef Py_ssize_t i, j
-    cdef double pivot, inverse
-    cdef double* row
-    for j in range(size):
-        row = root + j * size
-        pivot = covariance[j * size + j] - dot(row, row, j)
-        pivot = max(pivot, resolution * covariance[j * size + j])
-        if not 0 < pivot < INFINITY:
-            return False
-        factor[j * size + j] = inverse = 1 / sqrt(pivot)
-        for i in range(j):
-            factor[i * size + j] = 0 - inverse * dot(row + i, factor + i * size + i, j - i)
-        for i in range(j + 1, size):
-            root[i * size + j] = inverse * (covariance[i * size + j] - dot(root + i * size, row, j))
-    return True
-
-
-def factorise(cnp.ndarray covariances not None, double resolution):
+def factorise(cnp.ndarray covariances not None, cnp.ndarray units=None):
     """The factors of a stack of covariances, or None if one is not positive definite.
 
-    A column keeps at least the share `resolution` of its variance, given the columns before it.
+    Given the columns' `units`, one that the others predict exactly keeps a trace of its variance.
     """
     cdef Py_ssize_t n_matrices = count_matrices(covariances), size = covariances.shape[1], k
     cdef const double* source = read_doubles(covariances, 0)
-    cdef cnp.ndarray factors = new_zeros(n_matrices, size), spare = new_zeros(1, size)
+    cdef cnp.ndarray factors = new_zeros(n_matrices, size)
     cdef double* target = write_doubles(factors, 0)
-    cdef double* root = write_doubles(spare, 0)
+    cdef Triangles triangles = Triangles(size)
+    cdef const double* unit = NULL
+    if units is not None:
+        unit = read_doubles(units, size)
     for k in range(n_matrices):
         PyErr_CheckSignals()
-        if not factorise_one(
-            source + k * size * size, size, resolution, root, target + k * size * size
-        ):
+        if not triangles.find_root(source + k * size * size, unit):
             return None
+        triangles.invert_root()
+        transpose(triangles.whitener, triangles.step, size, size, target + k * size * size, size)
     return factors
+
+
+def cholesky(cnp.ndarray matrices not None):
+    """The lower roots of a stack of matrices, or None if one is not positive definite.
+
+    LAPACK would do, but its threads go on spinning beside the passes that follow.
+    """
+    cdef Py_ssize_t n_matrices = count_matrices(matrices), size = matrices.shape[1], k
+    cdef const double* source = read_doubles(matrices, 0)
+    cdef cnp.ndarray roots = new_zeros(n_matrices, size)
+    cdef double* target = write_doubles(roots, 0)
+    cdef Triangles triangles = Triangles(size)
+    for k in range(n_matrices):
+        PyErr_CheckSignals()
+        if not triangles.find_root(source + k * size * size, NULL):
+            return None
+        transpose(triangles.root, triangles.step, size, size, target + k * size * size, size)
+    return roots
 
 
 def multiply_out(cnp.ndarray factors not None, bint inverted):
     """The precisions of a stack of factors or, if `inverted`, their covariances."""
-    cdef Py_ssize_t n_matrices = count_matrices(factors), size = factors.shape[1], _, i, j
-    cdef cnp.ndarray result = new_zeros(n_matrices, size), spare = new_zeros(1, size)
-    cdef const double* factor = read_doubles(factors, 0)
-    cdef double* product = write_doubles(result, 0)
-    cdef double* root = write_doubles(spare, 0)     # inv(factor)'
-    cdef double* row
-    for _ in range(n_matrices):
+    cdef Py_ssize_t n_matrices = count_matrices(factors), size = factors.shape[1], k
+    cdef const double* source = read_doubles(factors, 0)
+    cdef cnp.ndarray products = new_zeros(n_matrices, size)
+    cdef double* target = write_doubles(products, 0)
+    cdef Triangles triangles = Triangles(size)
+    for k in range(n_matrices):
         PyErr_CheckSignals()
-        for i in range(size if inverted else 0):
-            row = root + i * size
-            row[i] = 1 / factor[i * size + i]
-            for j in range(i - 1, -1, -1):
-                row[j] = 0 - root[j * size + j] * dot(factor + j * size + j + 1, row + j + 1, i - j)
-        for i in range(size):
-            for j in range(i + 1):
-                product[i * size + j] = product[j * size + i] = (
-                    dot(root + i * size, root + j * size, j + 1) if inverted
-                    else dot(factor + i * size + i, factor + j * size + i, size - i)
-                )
-        factor += size * size
-        product += size * size
-    return result
-
-
-def centre_scatters(cnp.ndarray sums not None, cnp.ndarray counts not None, double guard):
-    """From a term's statistics, the shifts to the rows' own means, and the scatters about those.
-
-    The share `guard` of what is subtracted stays on the diagonal, to outweigh its rounding.
-    """
-    if sums.ndim != 2 or sums.shape[1] == 0 or sums.shape[0] <= cnp.PyArray_SIZE(counts):
-        raise ValueError("a kernel was given statistics of the wrong shape")
-    cdef Py_ssize_t n_components = cnp.PyArray_SIZE(counts), size = sums.shape[1], k, i, j
-    cdef cnp.ndarray result = sums.copy()
-    cdef const double* count = read_doubles(counts, n_components)
-    cdef bint is_tied = sums.shape[0] == n_components + size
-    cdef double* shifts = write_doubles(
-        result, (n_components + size * (1 if is_tied else n_components)) * size
-    )
-    cdef double* scatter = shifts + n_components * size
-    cdef double moment
-    for k in range(n_components):
-        for i in range(size):
-            shifts[i] = shifts[i] / count[k] if count[k] > 0 else 0
-        for i in range(size):
-            moment = shifts[i] * count[k]
-            for j in range(size):
-                scatter[i * size + j] -= moment * shifts[j]
-            scatter[i * size + i] += guard * moment * shifts[i]
-        shifts += size
-        scatter += size * size * (not is_tied)
-    return result[:n_components], result[n_components:].reshape(-1, size, size)
-
-
-def trace_products(cnp.ndarray factors not None, cnp.ndarray matrices not None):
-    """The sum of trace(precision matrix) over the stacks, and of its terms' absolute values."""
-    cdef Py_ssize_t n_matrices = count_matrices(factors), size = factors.shape[1], _, i, j
-    cdef const double* factor = read_doubles(factors, 0)
-    cdef const double* matrix = read_doubles(matrices, n_matrices * size * size)
-    cdef double term, total = 0, magnitude = 0
-    for _ in range(n_matrices):
-        PyErr_CheckSignals()
-        for i in range(size):
-            for j in range(i + 1):
-                term = dot(factor + i * size + i, factor + j * size + i, size - i)
-                term *= matrix[i * size + j] * (1 + (j < i))
-                total += term
-                magnitude += fabs(term)
-        factor += size * size
-        matrix += size * size
-    return total, magnitude
-
-
-def are_factors(cnp.ndarray matrices not None):
-    """Whether every matrix is finite and upper triangular, with a positive diagonal."""
-    cdef Py_ssize_t n_matrices = count_matrices(matrices), size = matrices.shape[1], k, i, j
-    cdef const double* row = read_doubles(matrices, 0)
-    cdef Py_ssize_t n_faults = 0
-    for k in range(n_matrices):
-        for i in range(size):
-            n_faults += not row[i] > 0
-            for j in range(i):
-                n_faults += row[j] != 0
-            for j in range(i, size):
-                n_faults += not fabs(row[j]) < INFINITY
-            row += size
-    return n_faults == 0
-
-
-def pack_factors(cnp.ndarray factors not None, cnp.ndarray units not None):
-    """Each column's regression on those before it: its slopes in `units`, and its log precision.
-
-    Any such vector is a valid factor, and a mixture of two keeps a collinearity that they share.
-    """
-    cdef Py_ssize_t n_matrices = count_matrices(factors), size = factors.shape[1], k, i, j
-    cdef cnp.npy_intp n_packed = n_matrices * size * (size + 1) // 2
-    cdef cnp.ndarray vector = cnp.PyArray_EMPTY(1, &n_packed, cnp.NPY_FLOAT64, 0)
-    cdef const double* factor = read_doubles(factors, 0)
-    cdef const double* unit = read_doubles(units, size)
-    cdef double* packed = write_doubles(vector, 0)
-    cdef double scale
-    for k in range(n_matrices):
-        for j in range(size):
-            scale = factor[j * size + j] * unit[j]
-            packed[j] = log(scale)
-            scale = 1 / scale
-            for i in range(j):
-                packed[i] = factor[i * size + j] * unit[i] * scale
-            packed += j + 1
-        factor += size * size
-    return vector
-
-
-def unpack_factors(cnp.ndarray vector not None, cnp.ndarray units not None, cnp.ndarray floors):
-    """The inverse of `pack_factors`, with no residual variance below its entry in `floors`."""
-    cdef Py_ssize_t size = cnp.PyArray_SIZE(units), k, i, j
-    cdef Py_ssize_t n_matrices = cnp.PyArray_SIZE(vector) // max(1, size * (size + 1) // 2)
-    cdef cnp.ndarray factors = new_zeros(n_matrices, size)
-    cdef const double* packed = read_doubles(vector, 0)
-    cdef const double* unit = read_doubles(units, size)
-    cdef const double* floor = read_doubles(floors, size)
-    cdef double* factor = write_doubles(factors, 0)
-    cdef double scale
-    for k in range(n_matrices):
-        for j in range(size):
-            scale = min(exp(min(max(packed[j], -300.0), 300.0)), unit[j] / sqrt(floor[j]))
-            factor[j * size + j] = scale / unit[j]
-            for i in range(j):
-                factor[i * size + j] = packed[i] * scale / unit[i]
-            packed += j + 1
-        factor += size * size
-    return factors
+        triangles.multiply_out(source + k * size * size, inverted, target + k * size * size, 1)
+    return products

@@ -14,25 +14,57 @@ cdef struct Gaps:
     Py_ssize_t first_rows[TILE]     # of each pattern
     Py_ssize_t next_rows[TILE]      # with the same pattern, or -1
     double* fills                   # each missing cell's expectation
-    double* deviations              # of one row
+    double* spare                   # a number for each column
     double* root                    # of one P_MM, by Cholesky, with its diagonal inverted
     double* inverse_root
 
 
 cdef inline vec dot_lanes(const double* left, const double* right, Py_ssize_t size) noexcept nogil:
-    cdef vec[4] sums
-    cdef Py_ssize_t place, part, whole = size - size % 4
-    for part in range(4):
-        sums[part] = splat(0.0)
-    for place in range(0, whole, 4):
-        for part in range(4):
-            sums[part] = fma(
-                load(left + (place + part) * LANES), load(right + (place + part) * LANES),
-                sums[part],
-            )
-    for place in range(whole, size):
-        sums[0] = fma(load(left + place * LANES), load(right + place * LANES), sums[0])
-    return (sums[0] + sums[1]) + (sums[2] + sums[3])
+    cdef vec even = splat(0.0), odd = even
+    cdef Py_ssize_t place
+    if size % 2:
+        odd = load(left) * load(right)
+    for place from size % 2 * LANES <= place < size * LANES by 2 * LANES:
+        even = fma(load(left + place), load(right + place), even)
+        odd = fma(load(left + place + LANES), load(right + place + LANES), odd)
+    return even + odd
+
+
+cdef inline void dot_block(
+    const double* matrix, Py_ssize_t step, const int32_t* chosen, Py_ssize_t first,
+    const double* shared, Py_ssize_t size, double* products, Py_ssize_t n_lines,
+) noexcept nogil:
+    cdef const double* lines[8]
+    cdef vec[8] sums
+    cdef vec cell
+    cdef Py_ssize_t line, place
+    for line in range(n_lines):
+        lines[line] = matrix + step * (first + line if chosen == NULL else chosen[first + line])
+        sums[line] = splat(0.0)
+    for place from 0 <= place < size * LANES by LANES:
+        cell = load(shared + place)
+        for line in range(n_lines):
+            sums[line] = fma(load(lines[line] + place), cell, sums[line])
+    for line in range(n_lines):
+        store(products + (first + line) * LANES, sums[line])
+
+
+cdef inline void dot_lines(
+    const double* matrix, Py_ssize_t step, const int32_t* chosen, Py_ssize_t first,
+    Py_ssize_t stop, const double* shared, Py_ssize_t size, double* products,
+) noexcept nogil:
+    """products[a] = line a of the matrix (or line chosen[a]) . shared, for first <= a < stop."""
+    while first + 8 <= stop:
+        dot_block(matrix, step, chosen, first, shared, size, products, 8)
+        first += 8
+    if first + 4 <= stop:
+        dot_block(matrix, step, chosen, first, shared, size, products, 4)
+        first += 4
+    for first in range(first, stop):
+        store(
+            products + first * LANES,
+            dot_lanes(matrix + step * (first if chosen == NULL else chosen[first]), shared, size),
+        )
 
 
 cdef bint are_ordinary(
@@ -99,19 +131,19 @@ cdef vec factorise_pattern(
     cdef vec whole, inverse, result = splat(size * HALF_LOG_2PI), product = splat(1.0)
     cdef const double* entries
     cdef double* line
-    cdef double* below
+    cdef double* sums = gaps.spare
     for b in range(size):
         line, entries = gaps.root + b * size * LANES, precision + missing[b] * n_columns * LANES
+        dot_lines(gaps.root, size * LANES, NULL, b, size, line, b, sums)
         whole = load(entries + missing[b] * LANES)
         inverse = splat(1.0) / square_root(
-            maximum(whole - dot_lanes(line, line, b), whole * splat(1e-16))
+            maximum(whole - load(sums + b * LANES), whole * splat(1e-16))
         )
         store(line + b * LANES, inverse)
         for a in range(b + 1, size):
-            below = gaps.root + a * size * LANES
             store(
-                below + b * LANES,
-                inverse * (load(entries + missing[a] * LANES) - dot_lanes(below, line, b)),
+                gaps.root + (a * size + b) * LANES,
+                inverse * (load(entries + missing[a] * LANES) - load(sums + a * LANES)),
             )
         product = product * inverse
         if b == size - 1 or any_lane((product < splat(1e-140)) | (product > splat(1e140))):
@@ -127,17 +159,18 @@ cdef void expect_cells(
     cdef const int32_t* missing = gaps.columns + gaps.starts[row]
     cdef Py_ssize_t size = gaps.starts[row + 1] - gaps.starts[row], a, b, j
     cdef double* fills = gaps.fills + gaps.starts[row] * LANES
-    cdef double* deviations = gaps.deviations
+    cdef double* deviations = gaps.spare
     cdef const double* line
     cdef vec value
     for j in range(n_columns):
         store(deviations + j * LANES, splat(lines[j * STEP + row]) - load(means + j * LANES))
     for a in range(size):
         store(deviations + missing[a] * LANES, splat(0.0))
+    dot_lines(precision, n_columns * LANES, missing, 0, size, deviations, n_columns, fills)
     for a in range(size):
         line = gaps.root + a * size * LANES
-        value = dot_lanes(precision + missing[a] * n_columns * LANES, deviations, n_columns)
-        store(fills + a * LANES, (value - dot_lanes(line, fills, a)) * load(line + a * LANES))
+        value = load(fills + a * LANES) - dot_lanes(line, fills, a)
+        store(fills + a * LANES, value * load(line + a * LANES))
     for a in range(size - 1, -1, -1):
         line = gaps.root + a * size * LANES
         value = load(fills + a * LANES) * load(line + a * LANES)
@@ -147,31 +180,39 @@ cdef void expect_cells(
 
 
 cdef void add_conditional_covariance(
-    Gaps* gaps, Py_ssize_t row, vec shares, Py_ssize_t n_lanes, double* scatters,
-    Py_ssize_t scatter_step, Py_ssize_t width,
+    Gaps* gaps, Py_ssize_t row, const double* shares, double* scatters, Py_ssize_t scatter_step,
+    Py_ssize_t width,
 ) noexcept nogil:
     """Add shares x inv(P_MM), for the pattern last factorised, to each lane's scatter."""
     cdef const int32_t* missing = gaps.columns + gaps.starts[row]
-    cdef Py_ssize_t size = gaps.starts[row + 1] - gaps.starts[row], a, b, lane
+    cdef Py_ssize_t size = gaps.starts[row + 1] - gaps.starts[row], a, b, first, lane
     cdef Py_ssize_t step = size * LANES
     cdef double* upper = gaps.inverse_root      # inv(root)'
     cdef const double* line
-    cdef double[8] entries
+    cdef double* sums = gaps.spare
+    cdef double* target
+    cdef vec inverse
     for a in range(size):
         line = gaps.root + a * step
-        store(upper + a * step + a * LANES, load(line + a * LANES))
+        inverse = load(line + a * LANES)
+        store(upper + a * step + a * LANES, inverse)
         for b in range(a):
-            store(
-                upper + b * step + a * LANES,
-                -load(line + a * LANES)
-                * dot_lanes(line + b * LANES, upper + b * step + b * LANES, a - b),
+            store(upper + a * step + b * LANES, splat(0.0))
+        for first in range(0, a, 8):
+            dot_lines(
+                upper + first * LANES, step, NULL, first, min(first + 8, a), line + first * LANES,
+                a - first, sums,
             )
+        for b in range(a):
+            store(upper + b * step + a * LANES, -inverse * load(sums + b * LANES))
     for a in range(size):
         line = upper + a * step + a * LANES
-        for b in range(a + 1):
-            store(entries, shares * dot_lanes(line, upper + b * step + a * LANES, size - a))
-            for lane in range(n_lanes):
-                scatters[lane * scatter_step + missing[a] * width + missing[b]] += entries[lane]
+        dot_lines(upper + a * LANES, step, NULL, 0, a + 1, line, size - a, sums)
+        for lane in range(LANES):
+            if shares[lane] > 0:
+                target = scatters + lane * scatter_step + missing[a] * width
+                for b in range(a + 1):
+                    target[missing[b]] += shares[lane] * sums[b * LANES + lane]
 
 
 cdef void write_fills(

@@ -4,15 +4,17 @@
 # lets a component visit only the rows that it has a share in.
 
 cdef enum:
-    FEW_COLUMNS = 4
     CHUNK = 64      # rows centred at once
     HEIGHT = 4      # lines of a scatter matrix, and
     BREADTH = 3     # vectors of each, summed at once
 
+# A row is left out of a component's sums if its share is this small beside the largest so far.
+cdef double NEGLIGIBLE = 1e-16
+
 
 cdef inline void sum_few_columns(
-    const double* lines, Py_ssize_t n_padded, const double* shares, double least,
-    const double* mean, double* sums, double* scatter, Py_ssize_t width, Py_ssize_t n_columns,
+    const double* lines, Py_ssize_t n_padded, const double* shares, const double* mean,
+    double* sums, double* scatter, Py_ssize_t width, Py_ssize_t n_columns,
 ) noexcept nogil:
     cdef vec[FEW_COLUMNS] firsts, deviations
     cdef vec[FEW_COLUMNS * FEW_COLUMNS] seconds
@@ -24,7 +26,7 @@ cdef inline void sum_few_columns(
             seconds[i * n_columns + j] = splat(0.0)
     for row from 0 <= row < n_padded by LANES:
         share = load(shares + row)
-        share = keep(share > splat(least), share)
+        share = keep(share > splat(1e-280), share)      # Subnormal products are slow.
         for i in range(n_columns):
             deviations[i] = load(lines + i * STEP + row) - splat(mean[i])
             weighted = share * deviations[i]
@@ -43,16 +45,16 @@ cdef inline void sum_few_columns(
 
 cdef void sum_lines(
     const double* lines, Py_ssize_t n_columns, Py_ssize_t n_padded, const double* shares,
-    double least, const double* mean, double* sums, double* scatter, Py_ssize_t width,
+    const double* mean, double* sums, double* scatter, Py_ssize_t width,
 ) noexcept nogil:
     if n_columns == 1:
-        sum_few_columns(lines, n_padded, shares, least, mean, sums, scatter, width, 1)
+        sum_few_columns(lines, n_padded, shares, mean, sums, scatter, width, 1)
     elif n_columns == 2:
-        sum_few_columns(lines, n_padded, shares, least, mean, sums, scatter, width, 2)
+        sum_few_columns(lines, n_padded, shares, mean, sums, scatter, width, 2)
     elif n_columns == 3:
-        sum_few_columns(lines, n_padded, shares, least, mean, sums, scatter, width, 3)
+        sum_few_columns(lines, n_padded, shares, mean, sums, scatter, width, 3)
     else:
-        sum_few_columns(lines, n_padded, shares, least, mean, sums, scatter, width, 4)
+        sum_few_columns(lines, n_padded, shares, mean, sums, scatter, width, 4)
 
 
 cdef inline void centre_block(
@@ -100,8 +102,24 @@ cdef inline void multiply_block(
     cdef vec cell
     cdef double* target
     cdef Py_ssize_t _, i, v
-    for i in range(HEIGHT * n_vectors):
+    for i in range(HEIGHT * BREADTH):
         sums[i] = splat(0.0)
+    for i in range(HEIGHT):
+        prefetch(scatter + i * width)
+        prefetch(scatter + i * width + n_vectors * LANES - 1)
+    if n_vectors == 1:
+        # Four sums would wait on one another, so odd rows get four of their own.
+        for _ in range(count // 2):
+            for v in range(2):
+                cells[v] = load(across + v * row_step)
+                for i in range(HEIGHT):
+                    cell = splat(down[v * row_step + i])
+                    sums[v * HEIGHT + i] = fma(cell, cells[v], sums[v * HEIGHT + i])
+            down += 2 * row_step
+            across += 2 * row_step
+        for i in range(HEIGHT):
+            sums[i] = sums[i] + sums[HEIGHT + i]
+        count %= 2
     for _ in range(count):
         for v in range(n_vectors):
             cells[v] = load(across + v * LANES)

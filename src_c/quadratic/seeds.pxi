@@ -137,7 +137,7 @@ cdef class Seeding:
 
     cdef void draw(self, double uniform, const double* middle, double* seed) noexcept nogil:
         cdef Py_ssize_t low = 0, high = self.n_rows - 1, row, j
-        cdef double point = uniform * self.ends[high]
+        cdef double cell, point = uniform * self.ends[high]
         cdef Tile tile
         while low < high:
             row = (low + high) // 2
@@ -145,7 +145,8 @@ cdef class Seeding:
         place_tile(&tile, low, low + 1)
         self.source.load_columns(&tile, 0, self.n_columns, self.lines)
         for j in range(self.n_columns):
-            seed[j] = self.lines[j * STEP] if fabs(self.lines[j * STEP]) <= CELL_LIMIT else middle[j]
+            cell = self.lines[j * STEP]
+            seed[j] = cell if fabs(cell) <= CELL_LIMIT else middle[j]
 
     def add(self, cnp.ndarray seed not None):
         """Take a seed that is already chosen."""

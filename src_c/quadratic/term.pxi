@@ -1,18 +1,8 @@
 # The term for Gaussians with full or tied covariances.
 
-# A row is left out of a component's sums if its share is this small beside the largest so far.
-cdef double NEGLIGIBLE = 1e-16
 # Tied components can share one whitening and one scatter, about a common centre. That costs
 # (distance in standard deviations)^2 roundings, so it is done only up to this squared distance.
 cdef double SHARING_LIMIT = 1e5
-
-
-cdef struct Work:
-    # The start of a thread's scratch, with pointers into the rest.
-    double* lines
-    double* rows        # the tile by rows; while scoring, its whitened lines
-    double* centred
-    Gaps gaps
 
 
 cdef struct Totals:
@@ -40,12 +30,13 @@ cdef class QuadraticTerm(Term):
 
     cdef Py_ssize_t n_columns, n_factors, n_packed, width, row_step, scatter_step
     cdef bint silent, shares_work
-    cdef cnp.ndarray factors, storage, lane_storage
+    cdef cnp.ndarray given_means, factors, storage
     cdef double* means          # `width` apart, and then the common centre
     cdef double* whitened_means
     cdef double* peaks          # each factor's log density at the mean
     cdef double* bands
-    cdef atomic[int] has_lanes
+    cdef Conditionals conditionals
+    cdef atomic[int] has_conditionals
 
     def __cinit__(
         self, cnp.ndarray means not None, cnp.ndarray factors not None, bint silent=False
@@ -59,7 +50,8 @@ cdef class QuadraticTerm(Term):
         cdef Py_ssize_t size = self.n_columns, width = round_up(size, max(LANES, HEIGHT)), k, j
         cdef const double* factor = read_doubles(factors, 0)
         cdef const double* given = read_doubles(means, 0)
-        self.n_components, self.factors, self.silent = means.shape[0], factors, silent
+        self.n_components, self.silent = means.shape[0], silent
+        self.given_means, self.factors = means, factors
         self.n_packed, self.width = size * (size + 1) // 2, width
         self.row_step = width + 8 * (width % 32 == 0)       # to spread cache sets
         self.scatter_step = width * width * (self.n_factors > 1)
@@ -70,7 +62,7 @@ cdef class QuadraticTerm(Term):
         self.whitened_means = self.means + (self.n_components + 1) * width
         self.peaks = self.whitened_means + (self.n_components + 3) * width
         self.bands = self.peaks + self.n_factors
-        self.has_lanes.store(0)
+        self.has_conditionals.store(0)
         for k in range(self.n_components):
             memcpy(self.means + k * width, given + k * size, size * sizeof(double))
         for k in range(self.n_factors):
@@ -85,7 +77,7 @@ cdef class QuadraticTerm(Term):
         cdef Py_ssize_t size = self.n_columns, k, i, j
         cdef double* centre = self.means + self.n_components * self.width
         cdef double* whitened
-        cdef double deviation, furthest = 0
+        cdef double deviation, square, furthest = 0
         for k in range(self.n_components):
             for j in range(size):
                 centre[j] += (self.means[k * self.width + j] - centre[j]) / (k + 1)
@@ -93,49 +85,23 @@ cdef class QuadraticTerm(Term):
             whitened = self.whitened_means + k * self.width
             for i in range(size):
                 deviation = self.means[k * self.width + i] - centre[i]
+                # Collinear columns hide a distance that still costs digits.
                 furthest = max(furthest, (deviation * factor[i * size + i]) ** 2)
                 for j in range(i, size):
                     whitened[j] += deviation * factor[i * size + j]
-            furthest = max(furthest, dot(whitened, whitened, size))
+            square = 0
+            for j in range(size):
+                square += whitened[j] * whitened[j]
+            furthest = max(furthest, square)
         return furthest
 
-    cdef int lay_out_lanes(self) except -1:
-        """Tabulate means and precisions with components in the lanes, for missing cells.
-
-        The GIL is held throughout, so one thread does it.
-        """
-        if self.has_lanes.load():
-            return 0
-        cdef Py_ssize_t size = self.n_columns, n_lanes = round_up(self.n_components, LANES)
-        cdef Py_ssize_t n_precisions = round_up(self.n_factors, LANES), k, i, j, source
-        cdef const double* factor
-        cdef double* target
-        cdef double entry
-        self.lane_storage = aligned_doubles(size * (n_lanes + n_precisions * size), False)
-        for k in range(n_lanes):
-            target, source = self.lane_means(k - k % LANES), min(k, self.n_components - 1)
-            for j in range(size):
-                target[j * LANES + k % LANES] = self.means[source * self.width + j]
-        for k in range(n_precisions):
-            target = self.lane_precisions(k - k % LANES) + k % LANES
-            factor = read_doubles(self.factors, 0) + k * size * size
-            for i in range(size):
-                for j in range(i + 1):
-                    if k < self.n_factors:
-                        entry = dot(factor + i * size + i, factor + j * size + i, size - i)
-                    else:
-                        entry = target[(i * size + j) * LANES - 1]
-                    target[(i * size + j) * LANES] = target[(j * size + i) * LANES] = entry
-        self.has_lanes.store(1)
+    cdef int meet_first_gap(self) except -1:
+        # Allocating lets go of the GIL, so another thread may have got here too.
+        conditionals = Conditionals(self.given_means, self.factors)
+        if not self.has_conditionals.load():
+            self.conditionals = conditionals
+            self.has_conditionals.store(1)
         return 0
-
-    cdef inline double* lane_means(self, Py_ssize_t first) noexcept nogil:
-        return <double*>self.lane_storage.data + first * self.n_columns
-
-    cdef inline double* lane_precisions(self, Py_ssize_t first) noexcept nogil:
-        return self.lane_means(
-            round_up(self.n_components, LANES) + first * self.n_columns * (self.n_factors > 1)
-        )
 
     cdef Py_ssize_t lay_out_work(self, Py_ssize_t n_rows, double* scratch) noexcept nogil:
         """Return the doubles of scratch needed and, unless it is NULL, set its pointers."""
@@ -155,7 +121,7 @@ cdef class QuadraticTerm(Term):
             work.centred = scratch + ends[2]
             work.gaps.columns = <int32_t*>(scratch + ends[3])
             work.gaps.rows = work.gaps.columns + n_cells + 1
-            work.gaps.fills, work.gaps.deviations = scratch + ends[4], scratch + ends[5]
+            work.gaps.fills, work.gaps.spare = scratch + ends[4], scratch + ends[5]
             work.gaps.root, work.gaps.inverse_root = scratch + ends[6], scratch + ends[7]
         return total
 
@@ -224,12 +190,12 @@ cdef class QuadraticTerm(Term):
         cdef Work* work = <Work*>scratch
         self.lay_out_work(source.n_rows, scratch)
         (<Dense>source).load_columns(tile, 0, self.n_columns, work.lines)
-        work.gaps.n_patterns = 0
+        work.gaps.n_patterns, work.filled_from = 0, -1
         if are_ordinary(work.lines, self.n_columns, tile.n_padded):
             return True
-        if not self.has_lanes.load():
+        if not self.has_conditionals.load():
             with gil:
-                self.lay_out_lanes()
+                self.meet_first_gap()
         return find_gaps(work.lines, self.n_columns, tile.n_rows, &work.gaps)
 
     cdef bint score(self, Source source, Tile* tile, double* scratch) noexcept nogil:
@@ -249,7 +215,7 @@ cdef class QuadraticTerm(Term):
         for k in range(self.n_components):
             if work.gaps.n_patterns:
                 if k % LANES == 0:
-                    self.complete(tile, work, k, tile.scores + k * STEP)
+                    self.conditionals.complete(tile, work, k, tile.scores + k * STEP)
                 write_fills(&work.gaps, tile.n_rows, k % LANES, work.lines, 1, STEP)
             factor = k * (self.n_factors > 1)
             whiten(
@@ -258,56 +224,6 @@ cdef class QuadraticTerm(Term):
                 NULL,
             )
         return True
-
-    cdef void complete(
-        self, const Tile* tile, Work* work, Py_ssize_t first, double* scores
-    ) noexcept nogil:
-        """Find the fills under a vector of components. Add the gaps' volumes to any `scores`."""
-        cdef const double* precision = self.lane_precisions(first)
-        cdef Py_ssize_t pattern, row, lane, size = self.n_columns
-        cdef double[8] log_volumes
-        for pattern in range(work.gaps.n_patterns):
-            row = work.gaps.first_rows[pattern]
-            store(log_volumes, factorise_pattern(&work.gaps, row, precision, size))
-            while row >= 0:
-                expect_cells(&work.gaps, row, work.lines, self.lane_means(first), precision, size)
-                for lane in range(min(LANES, self.n_components - first) if scores != NULL else 0):
-                    scores[lane * STEP + row] += log_volumes[lane]
-                row = work.gaps.next_rows[row]
-
-    cdef void add_gaps(
-        self, const Tile* tile, Work* work, Py_ssize_t first, const double* largest_shares,
-        double* scatters,
-    ) noexcept nogil:
-        """Find the fills that a vector of components needs, and add their uncertainty."""
-        cdef const double* precision = self.lane_precisions(first)
-        cdef Py_ssize_t n_lanes = min(LANES, self.n_components - first)
-        cdef Py_ssize_t pattern, row, lane, size = self.n_columns
-        cdef Gaps* gaps = &work.gaps
-        cdef double[8] shares
-        cdef bint is_factorised, matters
-        cdef double share
-        memset(gaps.fills, 0, gaps.starts[tile.n_rows] * LANES * sizeof(double))
-        for pattern in range(gaps.n_patterns):
-            row, is_factorised = gaps.first_rows[pattern], False
-            store(shares, splat(0.0))
-            while row >= 0:
-                matters = False
-                for lane in range(n_lanes):
-                    share = tile.scores[(first + lane) * STEP + row]
-                    matters |= share > NEGLIGIBLE * largest_shares[first + lane]
-                    shares[lane] += share
-                if matters:
-                    if not is_factorised:
-                        factorise_pattern(gaps, row, precision, size)
-                        is_factorised = True
-                    expect_cells(gaps, row, work.lines, self.lane_means(first), precision, size)
-                row = gaps.next_rows[row]
-            if is_factorised:
-                add_conditional_covariance(
-                    gaps, gaps.first_rows[pattern], load(shares), n_lanes, scatters,
-                    self.scatter_step, self.width,
-                )
 
     cdef void accumulate(
         self, Source source, Tile* tile, double* scratch, double* statistics
@@ -322,7 +238,7 @@ cdef class QuadraticTerm(Term):
         cdef const double* shares
         cdef double least, count
         cdef vec largest
-        for k in range(self.n_components):
+        for k in range(0 if is_narrow else self.n_components):
             largest = splat(totals.largest_shares[k])
             for row from 0 <= row < tile.n_padded by LANES:
                 largest = maximum(largest, load(tile.scores + k * STEP + row))
@@ -334,12 +250,14 @@ cdef class QuadraticTerm(Term):
             shares, least = tile.scores + k * STEP, NEGLIGIBLE * totals.largest_shares[k]
             scatter = totals.scatters + k * self.scatter_step
             if has_gaps and k % LANES == 0:
-                self.add_gaps(tile, work, k, totals.largest_shares, scatter)
+                self.conditionals.add_uncertainty(
+                    tile, work, k, totals.largest_shares, scatter, self.scatter_step, width
+                )
             if is_narrow:
                 if has_gaps:
                     write_fills(&work.gaps, tile.n_rows, k % LANES, work.lines, 1, STEP)
                 sum_lines(
-                    work.lines, size, tile.n_padded, shares, least, self.means + k * width,
+                    work.lines, size, tile.n_padded, shares, self.means + k * width,
                     sums + k * width, scatter, width,
                 )
                 continue
@@ -392,7 +310,7 @@ cdef class QuadraticTerm(Term):
             with nogil:
                 for k in range(n_components if work.gaps.n_patterns else 0):
                     if k % LANES == 0:
-                        self.complete(&tile, work, k, NULL)
+                        self.conditionals.complete(&tile, work, k, NULL)
                     for cell in range(work.gaps.starts[tile.n_rows]):
                         row = tile.first_row + work.gaps.rows[cell]
                         filled = target + row * size + work.gaps.columns[cell]

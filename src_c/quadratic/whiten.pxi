@@ -1,7 +1,8 @@
 # Scoring: U'(x - mean) on a tile, with rows in the lanes. Only the triangle is multiplied.
 
 cdef enum:
-    BAND = 6        # whitened columns held at once, for two vectors of rows
+    BAND = 6            # whitened columns held at once, for two vectors of rows
+    FEW_COLUMNS = 4     # up to here, all that a component needs stays in registers
 
 
 cdef inline Py_ssize_t first_band(Py_ssize_t n_columns) noexcept nogil:
@@ -85,13 +86,44 @@ cdef inline void whiten_rows(
             add_log_density(scores + row + LANES, squares[1], peak)
 
 
+cdef inline void score_few_columns(
+    const double* lines, Py_ssize_t n_padded, const double* mean, const double* table,
+    double peak, double* scores, Py_ssize_t n_columns,
+) noexcept nogil:
+    cdef vec[FEW_COLUMNS] centres, deviations
+    cdef vec[FEW_COLUMNS * FEW_COLUMNS] factor
+    cdef vec score, whitened, top = splat(peak)
+    cdef Py_ssize_t row, i, j
+    for i in range(n_columns):
+        centres[i] = splat(mean[i])
+        for j in range(i, n_columns):
+            factor[i * n_columns + j] = splat(table[0] * sqrt(0.5))
+            table += 1
+    for row from 0 <= row < n_padded by LANES:
+        score = load(scores + row) + top
+        for j in range(n_columns):
+            deviations[j] = load(lines + j * STEP + row) - centres[j]
+            whitened = deviations[0] * factor[j]
+            for i in range(1, n_columns):
+                if i <= j:
+                    whitened = fma(deviations[i], factor[i * n_columns + j], whitened)
+            score = fnma(whitened, whitened, score)
+        store(scores + row, score)
+
+
 cdef void whiten(
     const double* lines, Py_ssize_t n_columns, Py_ssize_t n_padded, const double* mean,
     const double* table, double peak, double* scores, double* whitened,
 ) noexcept nogil:
     """Write z = U'(x - mean) to `whitened` or, if that is NULL, add peak - z'z / 2 to `scores`."""
     cdef Py_ssize_t head = first_band(n_columns)
-    if head == 1:
+    if n_columns == 1 and whitened == NULL:
+        score_few_columns(lines, n_padded, mean, table, peak, scores, 1)
+    elif n_columns == 2 and whitened == NULL:
+        score_few_columns(lines, n_padded, mean, table, peak, scores, 2)
+    elif n_columns == 3 and whitened == NULL:
+        score_few_columns(lines, n_padded, mean, table, peak, scores, 3)
+    elif head == 1:
         whiten_rows(lines, n_columns, n_padded, mean, table, peak, scores, whitened, 1)
     elif head == 2:
         whiten_rows(lines, n_columns, n_padded, mean, table, peak, scores, whitened, 2)

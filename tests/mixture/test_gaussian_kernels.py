@@ -107,6 +107,16 @@ def test_threads_change_no_bit(form):
     assert_array_equal(fits[0].covariances_, fits[1].covariances_)
 
 
+def test_threads_that_meet_their_first_gaps_together():
+    X, settings = problem("tied", 1000, 70, 5, missing=0.05)
+    model = GaussianMixture(**settings).fit(X)
+    with fastprob.threads(1):
+        expected = model.score_samples(X)
+    with fastprob.threads(4):
+        for _ in range(10):
+            assert_array_equal(model.score_samples(X), expected)
+
+
 @every_form
 @given(st.integers(1, 7), st.integers(1, 3), st.integers(0, 99))
 def test_recentred_sums_are_those_gathered_at_the_new_means(form, n_columns, n_components, seed):
@@ -123,7 +133,7 @@ def test_recentred_sums_are_those_gathered_at_the_new_means(form, n_columns, n_c
 
 
 @every_form
-@given(st.integers(1, 12), st.integers(0, 99))
+@given(st.integers(1, 70), st.integers(0, 99))
 def test_factors_and_packing_round_trip(instruction_set, form, n_columns, seed):
     X, settings = problem(form, 30, n_columns, 2, seed=seed)
     family, covariances = Gaussian(FORMS[form], Scales.survey(X)), settings["precisions_init"]
@@ -131,6 +141,8 @@ def test_factors_and_packing_round_trip(instruction_set, form, n_columns, seed):
     back = family.unpack(family.pack(parameters), parameters)
     assert_allclose(back["means"], X[:2])
     assert_allclose(family.form.covariances(back["precisions_cholesky"]), covariances, atol=1e-12)
+    expected = np.linalg.inv(covariances) if form in ("full", "tied") else 1 / covariances
+    assert_allclose(family.form.precisions(back["precisions_cholesky"]), expected, atol=1e-12)
 
 
 def test_seeds_reach_every_distant_cluster(instruction_set):
