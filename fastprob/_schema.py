@@ -87,8 +87,11 @@ class Schema:
     undecided: list[int] = field(default_factory=list)  # inferred from nothing but gaps
 
     @classmethod
-    def learn(cls, table: Table, families: Any = None) -> Schema:
-        """`families` is a name, one for each column, or a mapping. The rest go by their type."""
+    def learn(cls, table: Table, families: Any = None, indicators: bool = False) -> Schema:
+        """`families` is a name, one for each column, or a mapping. The rest go by their type.
+
+        With `indicators`, a named column of numbers that are all 0 or 1 counts as boolean.
+        """
         if table.named and len(set(table.names)) < len(table.names):
             for name in table.names:
                 table.position(name)
@@ -99,6 +102,8 @@ class Schema:
                 chosen[position] = _infer(table, position)
                 if chosen[position] != "categorical" and _is_all_gaps(table[position]):
                     undecided.append(position)
+                elif indicators and table.named and chosen[position] == "gaussian":
+                    chosen[position] = "bernoulli" if _is_binary(table[position]) else "gaussian"
         names = [chosen[position] for position in range(len(table.names))]
         columns = [position for position, name in enumerate(names) if name == "categorical"]
         categories = []
@@ -291,6 +296,12 @@ def _is_all_gaps(column: Column) -> bool:
     return bool(np.isnan(cells[0]) and np.isnan(cells).all())
 
 
+def _is_binary(column: Column) -> bool:
+    cells = _as_numbers(column, "gaussian")
+    # The first few cells settle it for nearly every measurement.
+    return all(((c == 0) | (c == 1) | (c != c)).all() for c in (cells[:32], cells))
+
+
 def _require_dense(table: Table, family: str) -> None:
     is_sparse = isinstance(table, MatrixTable) and issparse(table.matrix)
     if is_sparse and family in ("gaussian", "categorical"):
@@ -312,8 +323,8 @@ def _native_numbers(table: Table, positions: list[int]) -> Block | None:
 
 
 def _in_place(column: Column) -> np.ndarray | None:
-    cells = column._cells
-    return cells if isinstance(cells, np.ndarray) and is_readable(cells) else None
+    cells = column.array
+    return cells if cells is not None and is_readable(cells) else None
 
 
 def _as_numbers(column: Column, family: str) -> np.ndarray:

@@ -22,10 +22,10 @@ if TYPE_CHECKING:
     from .._kernels.sweep import Term
 
 
-def rounding_variances(block: Block) -> np.ndarray:
-    """1/12 for each column whose cells, in this sample, are all whole; otherwise 0."""
+def least_variances(block: Block) -> np.ndarray:
+    """1 / (2 pi) for each column whose cells, in this sample, are all whole; otherwise 0."""
     cells = dense_cells(block)
-    return (~(np.floor(cells) < cells).any(axis=0)) / 12
+    return (~(np.floor(cells) < cells).any(axis=0)) / (2 * np.pi)
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,8 +33,8 @@ class NormalColumns(Gaussian):
     """The diagonal form, with a `least` variance for each column.
 
     In a column of whole numbers a component can shrink onto one value, where its density grows
-    without bound and swamps every other column. Rounding alone has variance 1/12, so that is the
-    bound there. The M-step is the constrained maximum, and EM still ascends.
+    without bound and swamps every other column. That density stands for a probability, and at a
+    variance of 1 / (2 pi) it reaches 1. The M-step is the constrained maximum, so EM still ascends.
     """
 
     least: np.ndarray = field(kw_only=True)

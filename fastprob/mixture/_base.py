@@ -242,8 +242,7 @@ class BaseMixture(Versioned, DensityMixin, BaseEstimator, metaclass=ABCMeta):
         return totals.log_likelihood / float(totals.counts.sum())
 
     def _n_parameters(self) -> int:
-        model, point = self._fitted()
-        return model.n_free(point)
+        return fitted.n_parameters(self)
 
     def aic(self, X: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Akaike's criterion, -2 log-likelihood + 2 free parameters. Lower is better."""

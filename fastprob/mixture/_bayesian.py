@@ -234,7 +234,7 @@ class BayesianMixture(MixedColumns):
         totals = search.data.reduce(partial(model.gather, _kernels.sweep.OBJECTIVE, point))
         self.log_likelihood_ = totals.log_likelihood
 
-    def _warn_unless_identified(self, n_free: int) -> None:
+    def _warn_unless_identified(self) -> None:
         """Spare components are the point of this model, and its posterior is proper."""
 
 

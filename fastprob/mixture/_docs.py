@@ -34,10 +34,11 @@ SHARED = {
     "{mixed parameters}": """families : str or mapping, optional
         One of "gaussian", "poisson", "bernoulli", "categorical" and "multinomial" for all
         columns, or a mapping to those from columns or tuples of columns. Of the rest, numbers
-        are Gaussian, booleans Bernoulli, and text categorical.
+        are Gaussian, booleans Bernoulli, and text categorical. A named column of 0s and 1s counts
+        as boolean.
     reg_covar : float or "auto", default="auto"
         Added to every variance. "auto" follows each column's scale, and keeps the variance of a
-        column of whole numbers at 1/12 or more.
+        column of whole numbers at 1 / (2 pi) or more.
     means_init, variances_init, rates_init, probs_init : optional
         Initial values, shaped as the attributes. If all that apply are given, they are the only
         start.""",

@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
-from .._checks import as_nonnegative, as_probabilities, check_number, refuse_where
+from .._checks import (
+    SUM_TOLERANCE,
+    as_floats,
+    as_nonnegative,
+    as_probabilities,
+    check_number,
+    refuse_where,
+)
 from .._engine.em import Auto
 from .._engine.model import Point
 from .._families.bernoulli import Bernoulli
@@ -27,9 +33,24 @@ def as_chances(name: str, values: Any, shape: tuple[int, ...]) -> np.ndarray:
     return chances
 
 
-def as_answer_probabilities(name: str, values: Any, shape: tuple[int, int]) -> np.ndarray:
-    """One categorical column's probabilities. A column that was never answered has none."""
-    return (as_probabilities if shape[1] else as_nonnegative)(name, values, shape)
+def as_distributions(
+    name: str, tables: dict[Any, Any], n_components: int, levels: Levels
+) -> np.ndarray:
+    """Each column's (components, levels) table of probabilities, checked and laid end to end."""
+    shapes = [(n_components, size) for size in levels.sizes.tolist()]
+    if [getattr(table, "shape", None) for table in tables.values()] == shapes:
+        # Fitted tables pass all at once. Only others need to be named one by one.
+        probs = np.concatenate(list(tables.values()), axis=1)
+        if probs.dtype == np.float64 and probs.size and probs.min() >= 0:
+            totals = levels.totals(probs)
+            if abs(totals - 1).max() <= SUM_TOLERANCE:
+                return probs / totals
+    return np.hstack(
+        [
+            (as_probabilities if shape[1] else as_floats)(f"{name}[{key!r:.60}]", table, shape)
+            for (key, table), shape in zip(tables.items(), shapes, strict=True)
+        ]
+    )
 
 
 @with_shared_docs
@@ -108,10 +129,10 @@ class CategoricalMixture(TableMixture, CountMixture):
         super()._adopt(schema)
         self.categories_ = list(schema.categories)
 
-    def _schema(self) -> Schema:
+    def _listed_categories(self) -> list[np.ndarray]:
         if len(self.categories_) != self.n_features_in_:
             raise ValueError(f"categories_ must have {self.n_features_in_} entries, one a column")
-        return replace(super()._schema(), categories=self.categories_)
+        return list(self.categories_)
 
     def _family(self) -> Categorical:
         check_number("probs_prior", self.probs_prior, 1, others=(None,))
@@ -123,12 +144,7 @@ class CategoricalMixture(TableMixture, CountMixture):
                 f"{name} must hold an array of shape (n_components, n_categories) for each of "
                 f"the {shape[1]} columns"
             )
-        return np.hstack(
-            [
-                as_answer_probabilities(f"{name}[{j}]", probs, (shape[0], len(labels)))
-                for j, (probs, labels) in enumerate(zip(values, self.categories_, strict=True))
-            ]
-        )
+        return as_distributions(name, dict(enumerate(values)), shape[0], self._family().levels)
 
     def _store(self, point: Point) -> None:
         self.weights_ = point[0]["weights"]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,14 +18,14 @@ from .._families.categorical import Categorical, Levels
 from .._families.gaussian import FACTORS, SURVEY_ROWS, Scales
 from .._families.gaussian_forms import FORMS
 from .._families.multinomial import Multinomial
-from .._families.normal_columns import NormalColumns, rounding_variances
+from .._families.normal_columns import NormalColumns, least_variances
 from .._families.poisson import Poisson
 from .._families.weights import Weights
 from .._frames import listing
 from .._schema import Schema
 from ._counts import gamma_prior
 from ._docs import with_shared_docs
-from ._latent_classes import as_answer_probabilities, as_chances
+from ._latent_classes import as_chances, as_distributions
 from ._tables import TableMixture
 
 # The families that each parameter belongs to.
@@ -54,10 +53,10 @@ class MixedColumns(TableMixture):
         names = [schema.names[position] for position in schema.columns_of("categorical")]
         self.categories_ = dict(zip(names, schema.categories, strict=True))
 
-    def _schema(self) -> Schema:
-        schema = super()._schema()
-        names = [schema.names[position] for position in schema.columns_of("categorical")]
-        return replace(schema, categories=_by_column("categories_", self.categories_, names))
+    def _listed_categories(self) -> list[np.ndarray]:
+        columns = zip(self._columns["names"], self._columns["families"], strict=True)
+        names = [name for name, family in columns if family == "categorical"]
+        return _by_column("categories_", self.categories_, names)
 
     def _check_settings(self) -> None:
         super()._check_settings()
@@ -68,10 +67,10 @@ class MixedColumns(TableMixture):
             # The same sample for every seed, so that fits with any settings can be compared.
             rows = data.sample(SURVEY_ROWS, np.random.default_rng(0))
             self._scales = np.array(Scales.survey(rows.blocks[-1], rows.weights))
-            self._rounding = rounding_variances(rows.blocks[-1])
+            self._least_variances = least_variances(rows.blocks[-1])
 
     def _gaussian(self) -> NormalColumns:
-        least = self._rounding * (self.reg_covar == "auto")
+        least = self._least_variances * (self.reg_covar == "auto")
         return NormalColumns(FORMS["diag"], Scales(*self._scales), self.reg_covar, least=least)
 
     def _plain_model(
@@ -129,17 +128,12 @@ class MixedColumns(TableMixture):
 
     def _probs(self, name: str, family: str, columns: list[Any], n_components: int) -> np.ndarray:
         keys = [tuple(columns)] if family == "multinomial" else columns
-        tables = []
-        for key, probs in zip(keys, _by_column(name, getattr(self, name), keys), strict=True):
-            if family == "bernoulli":
-                tables.append(as_chances(f"{name}[{key!r}]", probs, (n_components,)))
-            else:
-                shape = (
-                    n_components,
-                    len(key if family == "multinomial" else self.categories_[key]),
-                )
-                tables.append(as_answer_probabilities(f"{name}[{key!r:.60}]", probs, shape))
-        return np.column_stack(tables)
+        tables = dict(zip(keys, _by_column(name, getattr(self, name), keys), strict=True))
+        if family == "bernoulli":
+            shape = (n_components,)
+            return np.column_stack([as_chances(f"{name}[{j!r}]", tables[j], shape) for j in keys])
+        sizes = np.array([len(columns)]) if family == "multinomial" else self._schema().n_levels
+        return as_distributions(name, tables, n_components, Levels(sizes))
 
     def _store(self, point: Point) -> None:
         schema = self._schema()

@@ -154,7 +154,7 @@ def _describe(fit: BaseMixture, data: Data) -> dict[str, Any]:
     entropy = total_entropy(model, point, data)
     return {
         "n_components": size,
-        **criteria(totals.log_likelihood, model.n_free(point), n_rows, size, entropy),
+        **criteria(totals.log_likelihood, fit._n_parameters(), n_rows, size, entropy),
         **({"elbo": fit.elbo_} if hasattr(fit, "elbo_") else {}),
         "converged": fit.converged_,
         "collapsed": model.is_degenerate(point),

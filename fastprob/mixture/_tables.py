@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 import warnings
 from typing import Any
 
@@ -29,6 +30,8 @@ class TableMixture(BaseMixture):
 
     unknown = "error"
     categories_: Any
+    _caches = ("_last_schema",)
+    _last_schema: Schema | None = None
 
     def _declared_families(self) -> Any:
         raise NotImplementedError
@@ -36,27 +39,36 @@ class TableMixture(BaseMixture):
     def _read(self, X: Any, reset: bool) -> Rows:
         table = as_table(X)
         if reset:
-            self._adopt(Schema.learn(table, self._declared_families()))
+            self._adopt(Schema.learn(table, self._declared_families(), indicators=True))
             self._library = type(X).__module__.partition(".")[0] if is_frame(X) else None
         return self._schema().rows(table, self.unknown, type(self).__name__)
 
     def _adopt(self, schema: Schema) -> None:
-        self._columns = schema.state()
+        self._columns, self._last_schema = schema.state(), schema
         schema.describe_to(self)
 
     def _schema(self) -> Schema:
-        return Schema(**self._columns)
+        """With `categories_` as they now stand. It is kept for its look-up tables."""
+        categories, last = self._listed_categories(), self._last_schema
+        if last is None or any(map(operator.is_not, categories, last.categories)):
+            last = self._last_schema = Schema(**{**self._columns, "categories": categories})
+        return last
+
+    def _listed_categories(self) -> list[np.ndarray]:
+        """`categories_`, checked to have an entry for each categorical column."""
+        return []
 
     def _record(self, search: Search, climb: Climb[Point], continues: bool) -> None:
         super()._record(search, climb, continues)
-        self._warn_unless_identified(search.model.n_free(climb.point))
+        self._warn_unless_identified()
 
-    def _warn_unless_identified(self, n_free: int) -> None:
+    def _warn_unless_identified(self) -> None:
         schema = self._schema()
         if self._design["labelled"].any() or set(schema.families) - {"bernoulli", "categorical"}:
             return
         sizes = [max(len(labels), 1) for labels in schema.categories]
-        free_cells = (math.prod(sizes) << schema.families.count("bernoulli")) - 1
+        n_coins = schema.families.count("bernoulli") - len(self._design["unobserved"])
+        n_free, free_cells = self._n_parameters(), (math.prod(sizes) << n_coins) - 1
         if n_free > free_cells:
             warnings.warn(
                 f"The model is not identified: it has {n_free} free parameters, but the table of "

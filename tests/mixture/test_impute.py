@@ -96,6 +96,14 @@ def test_gaussian_draws_follow_the_conditional():
     assert_allclose([drawn.mean(axis=0), drawn.var(axis=0)], [[3, 4], [0, 1]], atol=0.03)
 
 
-def test_a_column_that_was_never_answered_stays_empty():
+@pytest.mark.parametrize("kind", [CategoricalMixture, BernoulliMixture, PoissonMixture, Mixture])
+def test_a_column_that_was_never_answered_stays_empty_and_costs_nothing(kind):
     X = np.array([[1, np.nan], [1, np.nan], [np.nan, np.nan]])
-    assert_array_equal(CategoricalMixture().fit(X).impute(X), [[1, np.nan]] * 3)
+    assert_array_equal(kind().fit(X).impute(X), [[1, np.nan]] * 3)
+    assert kind().fit(X).bic(X) == pytest.approx(kind().fit(X[:, :1]).bic(X[:, :1]))
+
+
+def test_one_answer_in_many_rows_is_enough():
+    X = np.column_stack([np.arange(50_000.0), np.full(50_000, np.nan)])
+    X[31_234, 1] = 7
+    assert PoissonMixture().fit(X).impute(X[:1])[0, 1] == pytest.approx(7)

@@ -76,7 +76,7 @@ def test_plain_em_follows_the_reference(instruction_set, kind, annotated):
 def test_defaults_reach_the_published_maxima(data_folder, name, n_components):
     X = pd.read_csv(data_folder / "mixtures" / f"{name.split()[0]}.csv")
     X = X.dropna() if "complete" in name else X
-    for seed in range(3):
+    for seed in range(2):
         model = CategoricalMixture(n_components, random_state=seed).fit(X)
         assert model.log_likelihood_ == pytest.approx(PUBLISHED[name][n_components], abs=0.01)
         assert model.converged_

@@ -129,6 +129,14 @@ def test_a_column_of_whole_numbers_does_not_swamp_the_others():
     assert max(np.mean(found == truth), np.mean(found != truth)) > 0.98
 
 
+def test_named_indicators_are_bernoulli_and_make_no_clusters():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"age": rng.normal(40, 9, 3000).round(), "male": rng.integers(0, 2, 3000)})
+    model = BayesianMixture(3, random_state=0, n_init=2).fit(frame)
+    assert model.families_ == {"age": "gaussian", "male": "bernoulli"}
+    assert model.weights_.max() > 0.99
+
+
 @pytest.mark.parametrize("kind", [Mixture, BayesianMixture])
 @pytest.mark.parametrize("name", TRUTH)
 def test_each_parameter_can_be_fixed(kind, name):

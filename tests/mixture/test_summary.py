@@ -55,7 +55,7 @@ def estimates(model):
     return np.hstack(parts).T.ravel()
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", ["categorical", "multinomial", "gaussian"])
 def test_standard_errors_agree_with_a_parametric_bootstrap(name):
     rng = np.random.default_rng(0)
     # So many rows put the estimates near the truth, from which the replicates are drawn.
@@ -64,10 +64,17 @@ def test_standard_errors_agree_with_a_parametric_bootstrap(name):
     table = model.summary().parameters
     assert_allclose(table["estimate"], estimates(model))
     model.set_params(warm_start=True, tol=1e-7)
-    replicates = [estimates(model.fit(draw(name, rng)[0])) for _ in range(250)]
+    replicates = [estimates(model.fit(draw(name, rng)[0])) for _ in range(800)]
     ratios = table["standard_error"] * 10 / np.std(replicates, axis=0)
-    assert abs(ratios.mean() - 1) < 0.06
-    assert abs(ratios - 1).max() < 0.16  # 250 replicates know a deviation to 4.5%.
+    assert_allclose(ratios, 1, atol=0.1)  # The replicates know a deviation to 2.5%.
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_expected_and_observed_information_agree_on_many_rows(name):
+    X = draw(name, np.random.default_rng(0), 20_000)[0]
+    model = clone(MODELS[name]).set_params(random_state=0, n_init=1).fit(X)
+    expected, observed = (model.summary(data).parameters["standard_error"] for data in (None, X))
+    assert_allclose(expected, observed, rtol=0.06)
 
 
 def numerical_errors(log_likelihood, values):

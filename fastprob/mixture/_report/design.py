@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import itertools
 import math
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -21,7 +22,8 @@ from ..._families.multinomial import Multinomial
 
 # "n_rows", the total weight; then for each kind of row its "shares" of that, its "gaps" (packed
 # bits for the blocks' columns end to end, or no bits if there are none), its "totals" of each
-# multinomial, and whether it is "labelled".
+# multinomial, and whether it is "labelled". "unobserved" lists the (block, column) of each
+# numeric column that has nothing but gaps.
 Design: TypeAlias = dict[str, Any]
 
 SAMPLE_ROWS, SAMPLE_CELLS = 1000, 200_000
@@ -38,8 +40,19 @@ def describe(model: Model, data: Data, n_columns: int) -> Design:
     """The kinds of row in a sample of the data."""
     rows = some_rows(data, min(SAMPLE_ROWS, max(100, SAMPLE_CELLS // n_columns)))
     pairs = list(zip(model.families, rows.blocks, strict=True))
-    gaps = np.concatenate([find_gaps(family, block) for family, block in pairs], axis=1)
-    gaps = np.packbits(gaps, axis=1) if gaps.any() else np.empty((len(gaps), 0), np.uint8)
+    masks = [find_gaps(family, block) for family, block in pairs]
+    gaps, unobserved = np.empty((rows.n_rows, 0), np.uint8), []
+    if any(mask.any() for mask in masks):
+        gaps = np.packbits(np.hstack(masks), axis=1)
+        unobserved = [
+            (index, column)
+            for index, (family, block) in enumerate(pairs)
+            if not isinstance(family, Categorical) and not is_sparse(block)
+            for column in np.flatnonzero(masks[index].all(axis=0)).tolist()
+        ]
+    if unobserved:
+        counts = data.reduce(partial(_count_observed, unobserved))
+        unobserved = list(itertools.compress(unobserved, counts == 0))
     totals = [_row_totals(block) for family, block in pairs if isinstance(family, Multinomial)]
     labelled = np.zeros(len(gaps), bool) if rows.labels is None else rows.labels >= 0
     firsts, shares = np.zeros(1, np.intp), np.ones(1)
@@ -52,7 +65,13 @@ def describe(model: Model, data: Data, n_columns: int) -> Design:
         "gaps": gaps[firsts],
         "totals": [column[firsts] for column in totals],
         "labelled": labelled[firsts],
+        "unobserved": unobserved,
     }
+
+
+def _count_observed(places: list[tuple[int, int]], rows: Rows) -> np.ndarray:
+    columns = {block: block_columns(rows.blocks[block]) for block, _ in places}
+    return np.array([np.count_nonzero(~np.isnan(columns[b][j])) for b, j in places])
 
 
 def find_gaps(family: Family, block: Block) -> np.ndarray:
@@ -140,7 +159,9 @@ def _as_observed(
     )
 
 
-def table_fit(model: Model, point: Point, rows: Rows) -> dict[str, float] | None:
+def table_fit(
+    model: Model, point: Point, rows: Rows, unobserved: list[tuple[int, int]]
+) -> dict[str, float] | None:
     """G-squared and Pearson's statistic of the complete rows, against the saturated table.
 
     None if a column is not categorical or Bernoulli, or hardly any row repeats.
@@ -148,6 +169,8 @@ def table_fit(model: Model, point: Point, rows: Rows) -> dict[str, float] | None
     sizes = answer_sizes(model, point)
     if sizes is None or any(map(is_sparse, rows.blocks)):
         return None
+    for block, column in unobserved:
+        sizes[block][column] = 0
     counted = rows.row_weights().copy()
     for family, block, levels in zip(model.families, rows.blocks, sizes, strict=True):
         if (gaps := find_gaps(family, block)).any():

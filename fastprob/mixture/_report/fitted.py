@@ -15,7 +15,7 @@ from ..._families.categorical import Categorical
 from ..._families.gaussian import FACTORS, Gaussian
 from ..._families.gaussian_forms import Full, Spherical, Tied
 from ..._families.gaussian_variational import VariationalGaussian
-from ..._families.normal_columns import VariationalNormalColumns
+from ..._families.normal_columns import NormalColumns, VariationalNormalColumns
 from ..._families.poisson import Poisson
 from ..._families.variational_counts import VariationalCounts
 from ..._families.variational_weights import VariationalWeights
@@ -50,14 +50,33 @@ def point_estimates(model: Model, point: Point) -> tuple[Model, Point]:
 def remember(model: Model, point: Point, data: Data, n_columns: int) -> Design:
     """What a fit keeps for `report`."""
     model, point = point_estimates(model, point)
-    table = _table_fit(model, point, data, MOST_CELLS_IN_A_FIT // n_columns)
-    return {**describe(model, data, n_columns), "table": table}
+    design = describe(model, data, n_columns)
+    most_rows = MOST_CELLS_IN_A_FIT // n_columns
+    return design | {"table": _table_fit(model, point, data, most_rows, design["unobserved"])}
 
 
-def _table_fit(model: Model, point: Point, data: Data, most_rows: int) -> dict[str, float] | None:
+def unobserved(estimator: BaseMixture) -> list[tuple[int, int]]:
+    """The (block, column) of each numeric column in which the fit met only gaps."""
+    return getattr(estimator, "_design", {}).get("unobserved", [])
+
+
+def n_parameters(estimator: BaseMixture) -> int:
+    """The free parameters, without those of a column that has no data and stands alone."""
+    model, point = point_estimates(*estimator._fitted())
+    total = model.n_free(point)
+    for block, _ in unobserved(estimator):
+        family, parameters = model.families[block], point[1 + block]
+        if isinstance(family, Bernoulli | Poisson | NormalColumns):
+            total -= len(point[0]["weights"]) * len(parameters.keys() - model.fixed)
+    return total
+
+
+def _table_fit(
+    model: Model, point: Point, data: Data, most_rows: int, empty: list[tuple[int, int]]
+) -> dict[str, float] | None:
     if data.n_rows > most_rows or not _is_table(model):
         return None
-    return table_fit(model, point, some_rows(data, most_rows))
+    return table_fit(model, point, some_rows(data, most_rows), empty)
 
 
 def _is_table(model: Model) -> bool:
@@ -73,14 +92,16 @@ def report(estimator: BaseMixture, X: Any, sample_weight: Any, labels: Any) -> s
         totals = data.reduce(partial(model.gather, _kernels.sweep.OBJECTIVE, point))
         log_likelihood = totals.log_likelihood
         entropy = summary.total_entropy(model, point, data)
-        table = _table_fit(model, point, data, MOST_CELLS_ON_REQUEST // n_columns)
+        table = _table_fit(
+            model, point, data, MOST_CELLS_ON_REQUEST // n_columns, unobserved(estimator)
+        )
         design = {"n_rows": float(totals.counts.sum()), "table": table}
     elif sample_weight is None and labels is None and hasattr(estimator, "_design"):
         design, log_likelihood = estimator._design, estimator.log_likelihood_
     else:
         raise ValueError("summary needs X to go with sample_weight or labels, or without `fit`")
 
-    n_rows, n_free = design["n_rows"], model.n_free(point)
+    n_rows, n_free = design["n_rows"], n_parameters(estimator)
     statistics = {"n_rows": n_rows}
     statistics |= summary.criteria(log_likelihood, n_free, n_rows, len(weights), entropy)
     notes = _notes_on_the_fit(estimator, model, point)
@@ -151,4 +172,8 @@ def impute(estimator: BaseMixture, X: Any, rng: np.random.Generator | None) -> A
     model, point = point_estimates(*estimator._fitted())
     schema, table = estimator._schema(), as_table(X)
     rows = schema.rows(table, getattr(estimator, "unknown", "error"), type(estimator).__name__)
-    return patched(X, table, list(find_patches(model, point, schema, table, rows, rng)))
+    # The fit knows nothing of a column that it never saw, so those gaps stay.
+    positions = schema.positions_in(table)
+    skipped = {positions[schema.groups[b].columns[j]] for b, j in unobserved(estimator)}
+    patches = find_patches(model, point, schema, table, rows, rng)
+    return patched(X, table, [patch for patch in patches if patch.position not in skipped])

@@ -162,7 +162,11 @@ def _can_keep(dtype: Any, categories: list[Any], patch: Patch) -> bool:
     if allowed := set(categories or getattr(dtype, "categories", ())):
         return set(plain_values(patch.values)) <= allowed
     if patch.values.dtype.kind not in "fiub":
-        return dtype == nw.Categorical
+        return dtype in (nw.Categorical, nw.String)
     if patch.family not in ("categorical", "bernoulli"):
         return dtype.is_float()
-    return dtype.is_float() or (dtype.is_integer() and not (patch.values % 1).any())
+    return (
+        dtype.is_float()
+        or dtype.is_boolean()
+        or (dtype.is_integer() and not (patch.values % 1).any())
+    )
