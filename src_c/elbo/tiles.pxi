@@ -51,8 +51,14 @@ cdef inline void add_to(double* total, vec value) noexcept nogil:
 
 
 cdef inline double dot(const double* a, const double* b, Py_ssize_t size) noexcept nogil:
-    cdef vec lanes = splat(0.0)
-    cdef Py_ssize_t j = 0
+    cdef vec lanes = splat(0.0), product
+    cdef Py_ssize_t j = 0, k
+    while j + 4 * LANES <= size:  # Four products join the total at once, to shorten its chain.
+        product = load(a + j) * load(b + j)
+        for k in range(1, 4):
+            product = fma(load(a + j + k * LANES), load(b + j + k * LANES), product)
+        lanes = lanes + product
+        j += 4 * LANES
     while j + LANES <= size:
         lanes = fma(load(a + j), load(b + j), lanes)
         j += LANES

@@ -36,7 +36,7 @@ def conjugate_regression():
         (101, 9, 37, True),
         (53, 7, 300, False),
         (49, 0, 16, True),
-        (103, 23, 170, True),
+        (103, 43, 170, True),
         (50, 13, 32, False),
     ],
 )
