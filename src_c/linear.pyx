@@ -17,7 +17,7 @@ from sweep cimport (
     STEP, TILE, Dense, Entries, Source, Sparse, Term, Tile, aligned_doubles, round_up, transpose,
     whole_vectors,
 )
-from vector_math cimport exp_nonpositive
+from vector_math cimport exp_nonpositive, log_normal_range
 
 cnp.import_array()
 

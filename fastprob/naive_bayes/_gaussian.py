@@ -83,7 +83,7 @@ class GaussianNB(BaseNB):
 
         if not np.isfinite(overall.squares).all():
             check_variances(overall.means, overall.variances, rows)
-        means, variances = moments.estimates(overall, counts)
+        means, variances = moments.estimates(counts)
         epsilon = self.var_smoothing * overall.variances.max()
         variances += epsilon
         check_variances(means, variances, rows)

@@ -153,7 +153,7 @@ class NaiveBayes(SmoothedNB):
         for state in totals.get("gaussian", []):
             moments = Moments(*state)
             pooled = moments.pooled()
-            self.means_, variances = moments.estimates(pooled, np.ones(len(self.classes_)))
+            self.means_, variances = moments.estimates(np.ones(len(self.classes_)))
             with np.errstate(invalid="ignore"):  # An overflow is refused afterwards.
                 self.variances_ = variances + self.var_smoothing * pooled.variances
         for observed, sums in totals.get("poisson", []):

@@ -113,9 +113,12 @@ class Moments:
             squares = (self.squares + (self.observed * shift) * shift).sum(axis=0, keepdims=True)
         return Moments(observed, means[None], squares)
 
-    def estimates(self, pooled: Moments, class_counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def estimates(self, class_counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Means and variances. A class whose cells in a column were all gaps takes the pooled."""
         borrows = (self.observed == 0) & (class_counts > 0)[:, None]
+        if not borrows.any():
+            return self.means.copy(), self.variances
+        pooled = self.pooled()
         means = np.where(borrows, pooled.means, self.means)
         return means, np.where(borrows, pooled.variances, self.variances)
 
