@@ -6,6 +6,9 @@ Anything else goes column by column through `Column`.
 
 from __future__ import annotations
 
+import re
+import unicodedata
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -13,13 +16,15 @@ import numpy as np
 
 from . import _kernels
 from ._engine.rows import Block
-from ._frames import MISSING, UNSEEN, Column, label_codes, listing, plain_values
+from ._frames import MISSING, UNSEEN, Column, is_missing, label_codes, listing, plain_values
 from ._threads import map_blocks, split_range
 
 Result = TypeVar("Result")
 
 LARGEST_TABULATED = 1000  # of the whole numbers that index a table directly
 CELLS_PER_CALL = 500_000
+FEWEST_MEASUREMENTS = 12  # Fewer distinct numbers may well be codes.
+NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,\s]*([eE][-+]?\d+)?")
 
 
 class UnseenCategoryError(ValueError, IndexError):
@@ -50,15 +55,49 @@ def _labels(column: Column) -> np.ndarray:
     labels = column.labels()
     if labels.dtype.kind == "f" and np.isinf(labels).any():
         raise ValueError(f"Input contains infinity, in column {column.name!r}")
-    return labels[[not _is_blank(label) for label in labels]] if _has_text(labels) else labels
+    if labels.dtype.kind not in "OU":
+        return labels
+    given = labels.tolist()
+    if (tidied := [_tidy(label) for label in given]) != given:
+        labels = Column(column.name, np.fromiter(tidied, object, len(tidied))).labels()
+    _warn_of_look_alikes(column.name, labels.tolist())
+    return labels
 
 
-def _has_text(labels: np.ndarray) -> bool:
-    return labels.dtype.kind in "OU" and len(labels) > 0
+def _tidy(label: Any) -> Any:
+    """Text without outer spaces, and with its accents composed. Blank text is a gap."""
+    return unicodedata.normalize("NFC", label.strip()) or None if isinstance(label, str) else label
 
 
-def _is_blank(label: Any) -> bool:
-    return isinstance(label, str) and not label.strip()
+def _warn_of_look_alikes(name: Any, labels: list[Any]) -> None:
+    by_gist: dict[str, Any] = {}
+    for label in labels:
+        gist = unicodedata.normalize("NFKC", str(label)).rstrip(".")
+        # In short codes, such as genotypes, case has a meaning.
+        other = by_gist.setdefault(gist.casefold() if len(gist) > 2 else gist, label)
+        if other is not label:
+            warnings.warn(
+                f"column {name!r} has both {other!r} and {label!r}, which count as two categories",
+                stacklevel=2,
+            )
+            return
+
+
+def refuse_numbers_as_text(column: Column) -> None:
+    """One stray word makes a reader take a whole column of measurements for text."""
+    codes, values = column.factors
+    if len(values) < FEWEST_MEASUREMENTS or column.categories:
+        return
+    texts = {code: str(v).strip() for code, v in enumerate(values.tolist()) if not is_missing(v)}
+    numbers = sum(bool(NUMBER.fullmatch(text)) for text in texts.values())
+    strays = [code for code, text in texts.items() if not text.isdecimal()]
+    if strays and numbers >= max(FEWEST_MEASUREMENTS, 0.8 * len(texts)):
+        code = min(strays, key=lambda code: bool(NUMBER.fullmatch(texts[code])))
+        raise ValueError(
+            f"column {column.name!r} is mostly numbers, but holds text, such as {texts[code]!r} in "
+            f"row {np.argmax(codes == code)}. Convert it to numbers, or name its family in "
+            "`families`"
+        )
 
 
 def unite(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
@@ -103,8 +142,13 @@ class Encoder:
         for index, (column, known) in enumerate(zip(columns, self.codes, strict=True)):
             codes = column.encode(known, self.dtype)
             if codes.min() == UNSEEN:
-                blanks = dict.fromkeys(filter(_is_blank, plain_values(column.factors[1])), MISSING)
-                codes = column.encode(known | blanks, self.dtype)
+                tidied = {value: _tidy(value) for value in plain_values(column.factors[1])}
+                others = {
+                    value: MISSING if tidy is None else known.get(tidy, UNSEEN)
+                    for value, tidy in tidied.items()
+                    if isinstance(value, str) and value not in known
+                }
+                codes = column.encode(known | others, self.dtype)
                 if not ignore_unseen and (unseen := column.first_unseen(codes)):
                     raise UnseenCategoryError(
                         f"column {column.name!r} has {unseen[1]!r} in row {first_row + unseen[0]}, "

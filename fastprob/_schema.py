@@ -23,7 +23,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import issparse
 
-from ._categories import Encoder, find_categories, unite
+from ._categories import Encoder, find_categories, refuse_numbers_as_text, unite
 from ._checks import InvalidParameterError, check_choice, is_readable, readable_csr
 from ._engine.rows import Block, Rows
 from ._frames import Column, Table, listing, read_table
@@ -136,6 +136,17 @@ class Schema:
 
     __add__ = merged
 
+    def grown(self, table: Table) -> Schema:
+        """With a later batch's new categories, and the families of columns that were all gaps."""
+        names = [table.names[position] for position in self.positions_in(table)]
+        families: dict[Any, str] = {
+            tuple(names[column] for column in group): "multinomial" for group in self.multinomials
+        }
+        for column, family in enumerate(self.families):
+            if family != "multinomial" and column not in self.undecided:
+                families[names[column]] = family
+        return self.merged(Schema.learn(table, families))
+
     def state(self) -> dict[str, Any]:
         return {item.name: getattr(self, item.name) for item in fields(self)}
 
@@ -157,9 +168,9 @@ class Schema:
     def group_names(self) -> tuple[list[Any], ...]:
         return tuple([self.names[position] for position in group.columns] for group in self.groups)
 
-    def positions_in(self, table: Table) -> Sequence[int]:
+    def positions_in(self, table: Table | Schema) -> Sequence[int]:
         """Where each of these columns is in `table`: by name, if both sides have names."""
-        return self._match(table.names, table.named) or range(len(self.names))
+        return self._match(table.names, table.named, owner) or range(len(self.names))
 
     def rows(
         self, table: Table, unknown: str = "error", owner: str = "the model", first_row: int = 0
@@ -288,6 +299,8 @@ def _infer(table: Table, position: int) -> str:
             f"column {column.name!r} holds dates or durations: convert it to numbers, or name it "
             "'categorical' in `families`"
         )
+    if column.kind == "label":
+        refuse_numbers_as_text(column)
     return INFERRED[column.kind]
 
 

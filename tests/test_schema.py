@@ -99,9 +99,28 @@ def test_any_coding_gives_the_same_codes_and_names_strangers(labels, stranger):
     assert_array_equal(cells(schema, query, unknown="ignore"), [[1, -1]])
 
 
-def test_blank_text_is_a_gap():
-    X = {"answer": ["yes", "", " ", "no"]}
-    assert_array_equal(cells(learn(X), X).ravel(), [1, -1, -1, 0])
+def test_blank_text_is_a_gap_and_spaces_and_accents_are_tidied():
+    X = {"answer": ["sí", "", " ", "no", " no ", "si\u0301"]}
+    assert learn(X).categories[0].tolist() == ["no", "sí"]
+    assert_array_equal(cells(learn(X), X).ravel(), [1, -1, -1, 0, 0, 1])
+
+
+@pytest.mark.parametrize("pair", [["Yes", "yes"], ["yes", "yes."], [1, "1"]])
+def test_categories_that_look_alike_are_named(pair):
+    with pytest.warns(UserWarning, match=f"'answer' has both {pair[0]!r} and {pair[1]!r}"):
+        learn({"answer": [*pair, "no"]})
+    assert len(learn({"genotype": ["AA", "Aa", "aa"]}).categories[0]) == 3
+
+
+def test_measurements_that_were_read_as_text_are_refused():
+    digits = [str(100 + number) for number in range(20)]
+    assert learn({"zip": digits}).families == ["categorical"]
+    with pytest.raises(ValueError, match=r"'income' is mostly numbers.*'#DIV/0!' in row 21"):
+        learn({"income": [*digits, "1.5", "#DIV/0!"]})
+    with pytest.raises(ValueError, match=r"'1,100' in row 0"):
+        learn({"income": [f"1,{text}" for text in digits]})
+    spaced = {"income": [*digits, " 1.5", " "]}
+    assert_array_equal(cells(learn(spaced, "gaussian"), spaced)[-2:, 0], [1.5, np.nan])
 
 
 def test_chunks_merge_to_the_schema_of_the_whole():

@@ -21,20 +21,32 @@ from .variational_counts import STARTING_COUNT
 if TYPE_CHECKING:
     from .._kernels.sweep import Term
 
+FEWEST_GRID_POINTS = 5
+
 
 def least_variances(block: Block) -> np.ndarray:
-    """1 / (2 pi) for each column whose cells, in this sample, are all whole; otherwise 0."""
-    cells = dense_cells(block)
-    return (~(np.floor(cells) < cells).any(axis=0)) / (2 * np.pi)
+    """For each column of a sample, step^2 / (2 pi), where its values lie on a grid of that step.
+
+    Values that repeat often show their step. Whole numbers have a step of 1, unless there are
+    enough of them to show another.
+    """
+    cells = np.sort(dense_cells(block), axis=0)
+    with np.errstate(invalid="ignore", over="ignore"):  # Bad cells are for a pass to report.
+        rises = np.diff(cells, axis=0)
+    n_values, n_repeats = 1 + (rises > 0).sum(axis=0), (rises == 0).sum(axis=0)
+    least_rises = np.where(rises > 0, rises, np.inf).min(axis=0, initial=1e100)
+    is_whole = ~(np.floor(cells) < cells).any(axis=0)
+    is_grid = (n_values >= np.where(is_whole, FEWEST_GRID_POINTS, 2)) & (n_repeats >= 4 * n_values)
+    return np.where(is_grid, least_rises, is_whole) ** 2 / (2 * np.pi)
 
 
 @dataclass(frozen=True, eq=False)
 class NormalColumns(Gaussian):
     """The diagonal form, with a `least` variance for each column.
 
-    In a column of whole numbers a component can shrink onto one value, where its density grows
-    without bound and swamps every other column. That density stands for a probability, and at a
-    variance of 1 / (2 pi) it reaches 1. The M-step is the constrained maximum, so EM still ascends.
+    In a rounded column a component can shrink onto one value, where its density grows without
+    bound and swamps every other column. The density times the step stands for a probability, which
+    reaches 1 at the least variance. The M-step is the constrained maximum, so EM still ascends.
     """
 
     least: np.ndarray = field(kw_only=True)
@@ -45,6 +57,12 @@ class NormalColumns(Gaussian):
     @property
     def _least_variances(self) -> np.ndarray:
         return np.maximum(self.floors, self.least)
+
+    def is_degenerate(self, parameters: Parameters) -> bool:
+        """Whether a component is a point in some column that is not constant."""
+        floors = np.maximum(2 * self.floors, 1e-14 * self.scales.variances)
+        is_point = parameters[FACTORS] ** -2 <= floors
+        return bool((is_point & (self.scales.variances > floors)).any())
 
 
 @dataclass(frozen=True, eq=False)

@@ -81,39 +81,10 @@ class CountMixture(BaseMixture):
         return tags
 
 
-@with_shared_docs
-class MultinomialMixture(CountMixture):
-    """A mixture of multinomials, for rows that count the outcomes of repeated trials.
-
-    Two columns, successes and failures, make a mixture of binomials. The number of trials may
-    vary by row. X may be dense or sparse, and its counts fractional.
-
-    Parameters
-    ----------
-    {parameters}
-    probs_init : array_like of shape (n_components, n_features), optional
-        The outcomes' initial probabilities. If given, it is the only start.
-    probs_prior : float or array_like of shape (n_features,), optional
-        The concentration, 1 or more, of a Dirichlet prior on each component's probabilities.
-        2 adds one to every count, so that no outcome is impossible in new data.
-
-    Attributes
-    ----------
-    probs_ : ndarray of shape (n_components, n_features)
-    n_trials_ : int
-        The typical number of trials in a training row, which `sample` uses by default.
-    {attributes}
-
-    Examples
-    --------
-    >>> tosses = [[9, 1], [10, 0], [8, 2], [1, 9], [2, 8], [0, 10]]
-    >>> model = MultinomialMixture(2, random_state=0).fit(tosses)
-    >>> sorted(model.probs_[:, 0].round(2).tolist())
-    [0.1, 0.9]
-    """
+class ProbabilityMixture(CountMixture):
+    """The settings of a mixture whose table holds probabilities."""
 
     _parameter_names = ("weights", "probs")
-    _family_name = "multinomial"
 
     def __init__(
         self,
@@ -143,6 +114,40 @@ class MultinomialMixture(CountMixture):
         self.random_state = random_state
         self.warm_start = warm_start
         self.verbose = verbose
+
+
+@with_shared_docs
+class MultinomialMixture(ProbabilityMixture):
+    """A mixture of multinomials, for rows that count the outcomes of repeated trials.
+
+    Two columns, successes and failures, make a mixture of binomials. The number of trials may
+    vary by row. X may be dense or sparse, and its counts fractional.
+
+    Parameters
+    ----------
+    {parameters}
+    probs_init : array_like of shape (n_components, n_features), optional
+        The outcomes' initial probabilities. If given, it is the only start.
+    probs_prior : float or array_like of shape (n_features,), optional
+        The concentration, 1 or more, of a Dirichlet prior on each component's probabilities.
+        2 adds one to every count, so that no outcome is impossible in new data.
+
+    Attributes
+    ----------
+    probs_ : ndarray of shape (n_components, n_features)
+    n_trials_ : int
+        The typical number of trials in a training row, which `sample` uses by default.
+    {attributes}
+
+    Examples
+    --------
+    >>> tosses = [[9, 1], [10, 0], [8, 2], [1, 9], [2, 8], [0, 10]]
+    >>> model = MultinomialMixture(2, random_state=0).fit(tosses)
+    >>> sorted(model.probs_[:, 0].round(2).tolist())
+    [0.1, 0.9]
+    """
+
+    _family_name = "multinomial"
 
     def _survey(self, data: Data, rng: np.random.Generator) -> None:
         if self.n_features_in_ < 2:

@@ -38,7 +38,7 @@ SHARED = {
         as boolean.
     reg_covar : float or "auto", default="auto"
         Added to every variance. "auto" follows each column's scale, and keeps the variance of a
-        column of whole numbers at 1 / (2 pi) or more.
+        rounded column, such as one of whole numbers, at step^2 / (2 pi) or more.
     means_init, variances_init, rates_init, probs_init : optional
         Initial values, shaped as the attributes. If all that apply are given, they are the only
         start.""",

@@ -21,7 +21,7 @@ from .._engine.model import Point
 from .._families.bernoulli import Bernoulli
 from .._families.categorical import Categorical, Levels
 from .._schema import Schema
-from ._counts import CountMixture
+from ._counts import CountMixture, ProbabilityMixture
 from ._docs import with_shared_docs
 from ._tables import TableMixture
 
@@ -108,19 +108,11 @@ class CategoricalMixture(TableMixture, CountMixture):
         warm_start: bool = False,
         verbose: int = 0,
     ) -> None:
-        self.n_components = n_components
-        self.tol = tol
-        self.max_iter = max_iter
-        self.n_init = n_init
-        self.weights_init = weights_init
-        self.probs_init = probs_init
-        self.weights_prior = weights_prior
-        self.probs_prior = probs_prior
-        self.unknown = unknown
-        self.fixed = fixed
-        self.random_state = random_state
-        self.warm_start = warm_start
-        self.verbose = verbose
+        self.n_components, self.unknown, self.fixed = n_components, unknown, fixed
+        self.tol, self.max_iter, self.n_init = tol, max_iter, n_init
+        self.weights_init, self.probs_init = weights_init, probs_init
+        self.weights_prior, self.probs_prior = weights_prior, probs_prior
+        self.random_state, self.warm_start, self.verbose = random_state, warm_start, verbose
 
     def _declared_families(self) -> str:
         return "categorical"
@@ -158,7 +150,7 @@ class CategoricalMixture(TableMixture, CountMixture):
 
 
 @with_shared_docs
-class BernoulliMixture(TableMixture, CountMixture):
+class BernoulliMixture(TableMixture, ProbabilityMixture):
     """A mixture in which each column is 0 or 1, independent given the component.
 
     Missing cells are summed out. X may be dense or sparse, or a pandas, Polars or Arrow table.
@@ -184,37 +176,6 @@ class BernoulliMixture(TableMixture, CountMixture):
     >>> sorted(model.weights_.round(2).tolist()), round(model.log_likelihood_, 4)
     ([0.4, 0.6], -6.7301)
     """
-
-    _parameter_names = ("weights", "probs")
-
-    def __init__(
-        self,
-        n_components: int = 1,
-        *,
-        tol: float | Auto = "auto",
-        max_iter: int | Auto = "auto",
-        n_init: int | Auto = "auto",
-        weights_init: ArrayLike | None = None,
-        probs_init: ArrayLike | None = None,
-        weights_prior: float | None = None,
-        probs_prior: float | tuple[float, float] | None = None,
-        fixed: tuple[str, ...] = (),
-        random_state: Any = None,
-        warm_start: bool = False,
-        verbose: int = 0,
-    ) -> None:
-        self.n_components = n_components
-        self.tol = tol
-        self.max_iter = max_iter
-        self.n_init = n_init
-        self.weights_init = weights_init
-        self.probs_init = probs_init
-        self.weights_prior = weights_prior
-        self.probs_prior = probs_prior
-        self.fixed = fixed
-        self.random_state = random_state
-        self.warm_start = warm_start
-        self.verbose = verbose
 
     def _declared_families(self) -> str:
         return "bernoulli"

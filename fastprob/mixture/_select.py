@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable
 from functools import partial
 from itertools import pairwise
-from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -139,7 +138,8 @@ def _sizes(n_components: Any) -> list[int]:
     most = _kernels.sweep.MAX_COMPONENTS
     if not isinstance(n_components, Iterable):
         check_number("n_components", n_components, 1, most=most, whole=True)
-    sizes = range(1, n_components + 1) if isinstance(n_components, Integral) else list(n_components)
+        return list(range(1, n_components + 1))
+    sizes = list(n_components)
     for size in sizes:
         check_number("each of n_components", size, 1, most=most, whole=True)
     if not sizes:

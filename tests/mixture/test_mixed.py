@@ -121,12 +121,19 @@ def test_one_family_is_that_family_s_mixture(family, single):
         assert clone(model).fit(sparse.csr_array(X)).bic(X) == pytest.approx(model.bic(X))
 
 
-def test_a_column_of_whole_numbers_does_not_swamp_the_others():
+@pytest.mark.parametrize("values", [[0, 1], [0.5, 9.5], np.arange(6) * 2.54, np.arange(6) * 1000])
+def test_a_rounded_column_does_not_swamp_the_others(values):
     rng = np.random.default_rng(0)
     truth = rng.integers(0, 2, 600)
-    X = np.column_stack([rng.normal(4 * truth, 1, (2, 600)).T, rng.integers(0, 2, 600)])
+    X = np.column_stack([rng.normal(4 * truth, 1, (2, 600)).T, rng.choice(values, 600)])
     found = Mixture(2, random_state=0).fit_predict(X)
     assert max(np.mean(found == truth), np.mean(found != truth)) > 0.98
+
+
+def test_a_spike_in_one_column_is_reported():
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.normal(size=200), np.r_[np.full(100, 0.5), rng.normal(9, 1, 100)]])
+    assert "collapsed" in Mixture(2, random_state=0, n_init=1).fit(X).summary()
 
 
 def test_named_indicators_are_bernoulli_and_make_no_clusters():

@@ -37,7 +37,8 @@ def point_estimates(model: Model, point: Point) -> tuple[Model, Point]:
     """The mixture at its posterior means, if it is variational, and otherwise as it is."""
     mixing, families, point = model.mixing, list(model.families), list(point)
     if isinstance(mixing, VariationalWeights):
-        mixing, point[0] = Weights(), {"weights": mixing.mean(point[0])}
+        point[0] = {"weights": mixing.mean(point[0])}
+        mixing = Weights()
     for index, family in enumerate(families, 1):
         if isinstance(family, VariationalCounts):
             families[index - 1], point[index] = family.plain, family.mean(point[index])
@@ -86,6 +87,7 @@ def _is_table(model: Model) -> bool:
 def report(estimator: BaseMixture, X: Any, sample_weight: Any, labels: Any) -> summary.Summary:
     model, point = point_estimates(*estimator._fitted())
     weights, n_columns = point[0]["weights"], estimator.n_features_in_
+    design: Design
     data, entropy = None, None
     if X is not None:
         data = estimator._read_data(X, sample_weight, labels, reset=False).collapsed()

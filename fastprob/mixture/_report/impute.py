@@ -159,7 +159,7 @@ def _can_keep(dtype: Any, categories: list[Any], patch: Patch) -> bool:
     """Whether a frame's column can take the new values without changing its type."""
     import narwhals as nw
 
-    if allowed := set(categories or getattr(dtype, "categories", ())):
+    if allowed := set(categories or getattr(dtype, "categories", [])):
         return set(plain_values(patch.values)) <= allowed
     if patch.values.dtype.kind not in "fiub":
         return dtype in (nw.Categorical, nw.String)
