@@ -40,7 +40,9 @@ else:
     # Hidden visibility keeps each level's inline functions in its own shared object. Products
     # are fused only where the source says `fma`, so a row's result is the same in every loop.
     COMPILE_FLAGS = ["-O3", "-g0", "-std=c++17", "-fvisibility=hidden", "-fno-math-errno"]
-    COMPILE_FLAGS += ["-ffp-contract=off", "-fno-wrapv", "-Wno-maybe-uninitialized"]
+    COMPILE_FLAGS += ["-ffp-contract=off", "-fno-wrapv"]
+    # GCC 12 warns thousands of times about its own AVX-512 headers.
+    COMPILE_FLAGS += ["-Wno-uninitialized"]
 SANITIZE_FLAGS = (
     ["-O1", "-g1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"] if SANITIZE else []
 )
@@ -74,9 +76,8 @@ def source_for_level(generated: Path, level: str) -> Path:
     text = generated.read_text("utf-8")
     for name in ALL_MODULES:
         text = text.replace(f"PyInit_{name}(", f"PyInit_{name}_{level}(")
-        text = text.replace(
-            f'ImportModule("{name}")', f'ImportModule("fastprob._kernels.{name}_{level}")'
-        )
+        for use in ("ImportModule(", "ItemString(modules, "):
+            text = text.replace(f'{use}"{name}"', f'{use}"fastprob._kernels.{name}_{level}"')
     source = generated.with_stem(f"{generated.stem}_{level}")
     if not source.exists() or source.read_text("utf-8") != PREAMBLE + text:
         source.write_text(PREAMBLE + text, "utf-8")

@@ -47,7 +47,17 @@ _EXPORTS = {
     "trials": ["em", "log_likelihood", "responsibilities"],
 }
 _HOME = {name: module for module, names in _EXPORTS.items() for name in names}
-_SUBMODULES = ["bayes", "mixture", "naive_bayes", "networks", "reference", "special", "trials", "vi"]
+_SUBMODULES = [
+    "bayes",
+    "mixture",
+    "naive_bayes",
+    "networks",
+    "plot",
+    "reference",
+    "special",
+    "trials",
+    "vi",
+]
 
 __all__ = sorted(_HOME)
 

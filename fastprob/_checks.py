@@ -31,7 +31,8 @@ def check_number(
         if value in others:
             return
     elif type(value) is int or isinstance(value, Integral if whole else (float, Real)):
-        if (value > least if exclusive else value >= least) and value <= most and value != np.inf:
+        is_high_enough = value > least if exclusive else value >= least
+        if is_high_enough and value <= most and value != np.inf:
             return
     wanted = (
         f"{'a whole number' if whole else 'a number'} {'above' if exclusive else 'from'} {least}"

@@ -51,7 +51,7 @@ def explain(rows: Rows, row: int, rules: Sequence[Sequence[CellRule]]) -> ValueE
                 column = int(columns[cell])
                 name = column if rows.column_names is None else rows.column_names[index][column]
                 return ValueError(
-                    f"{rule.cause}: {rows.name} has {values[cell]:g} in "
+                    f"{rule.cause}: {rows.name} has {values[cell]:.15g} in "
                     f"row {rows.place(cell_rows[cell])}, column {name!r}"
                 )
     labelled = rows.labels is not None and rows.labels[row] >= 0

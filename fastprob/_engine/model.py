@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, ClassVar, TypeAlias
 
@@ -62,6 +62,8 @@ class Family(Part):
     """The distribution of one block of columns within a component."""
 
     rules: ClassVar[Sequence[CellRule]]
+    # Whether its term also sets aside, as row constants, parts of scores that parameters change.
+    moves_row_constants: ClassVar[bool] = False
 
     @abstractmethod
     def term(self, parameters: Parameters, check: bool, constants: bool) -> Term:
@@ -107,6 +109,12 @@ class Family(Part):
     ) -> np.ndarray:
         """A random row from each of `components`."""
 
+    def fill(
+        self, parameters: Parameters, block: Block, responsibilities: np.ndarray
+    ) -> np.ndarray:
+        """The block with each gap at its mean or its most probable answer, if gaps are taken."""
+        raise NotImplementedError
+
 
 @dataclass(frozen=True)
 class Model:
@@ -132,6 +140,14 @@ class Model:
         self, goal: int, point: Point, rows: Rows, check: bool = True, constants: bool = True
     ) -> Statistics:
         return self.make_pass(goal, point, rows, check, constants).statistics()
+
+    def lasting_constants(self, point: Point, rows: Rows) -> float:
+        """The summed row constants of the families in which they depend on the row alone."""
+        kept = [i for i, family in enumerate(self.families) if not family.moves_row_constants]
+        model = replace(self, families=tuple(self.families[i] for i in kept))
+        rows = replace(rows, blocks=tuple(rows.blocks[i] for i in kept))
+        point = [point[0], *(point[1 + i] for i in kept)]
+        return model.gather(_kernels.sweep.OBJECTIVE, point, rows).row_constants
 
     def maximise(self, statistics: Statistics, current: Point) -> Point:
         point = [self.mixing.maximise(statistics.counts)]
@@ -187,13 +203,17 @@ class MixtureProblem:
 
     def _sweep(self, goal: int, point: Point) -> tuple[float, Statistics]:
         first = self.total_weight == 0
-        gather = partial(self.model.gather, goal, point, check=first, constants=first)
+        in_passing = first and not any(f.moves_row_constants for f in self.model.families)
+        gather = partial(self.model.gather, goal, point, check=first, constants=in_passing)
         statistics = self.data.reduce(gather)
-        objective = statistics.log_likelihood + self.constant + self.model.penalty(point)
         if first:
-            self.constant = statistics.row_constants
             self.total_weight = float(statistics.counts.sum())
-        return objective, statistics
+            if in_passing:
+                self.constant = statistics.row_constants
+            elif not all(family.moves_row_constants for family in self.model.families):
+                self.constant = self.data.reduce(partial(self.model.lasting_constants, point))
+        objective = statistics.log_likelihood + (0.0 if in_passing else self.constant)
+        return objective + self.model.penalty(point), statistics
 
     def pack(self, point: Point) -> np.ndarray:
         vectors = [part.pack(point[index]) for index, part in enumerate(self.model.parts)]

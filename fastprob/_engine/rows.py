@@ -21,6 +21,9 @@ Total = TypeVar("Total")
 # Collapsing is tried from this many rows, and is given up past a quarter of them or these cells.
 FEWEST_ROWS_TO_COLLAPSE = 512
 MOST_COLLAPSED_CELLS = 1 << 21
+TRIAL_ROWS, FEWEST_TRIAL_REPEATS = 2048, 16  # fewer means over 100,000 kinds of row
+
+NO_WEIGHT = "sample_weight is zero for every row; some weight must be positive"
 
 
 class Data(Protocol):
@@ -56,6 +59,10 @@ class Rows:
     def n_rows(self) -> int:
         return block_shape(self.blocks[0])[0]
 
+    @property
+    def n_cells(self) -> int:
+        return sum(map(count_cells, self.blocks))
+
     def sources(self) -> list[Source]:
         return [as_source(block) for block in self.blocks]
 
@@ -85,13 +92,16 @@ class Rows:
         if self.n_rows <= size:
             return self
         if self.weights is None:
-            return self.take(np.sort(rng.choice(self.n_rows, size, replace=False, shuffle=False)))
-        # Evenly spaced points on the cumulative weight pick rows in proportion to it.
-        ends = np.cumsum(self.weights)
-        points = (np.arange(size) + rng.random(size)) * (ends[-1] / size)
+            return self.take(even_picks(self.n_rows, size, rng))
+        total = self.weights.sum()
+        return self.at_weights(weighted_points(total, size, rng), total / size)
+
+    def at_weights(self, points: np.ndarray, share: float) -> Rows:
+        """The rows at these points of the cumulative weight, each point weighing `share`."""
+        ends = np.cumsum(self.row_weights())
         picks = np.searchsorted(ends, np.minimum(points, ends[-1]))
         rows, repeats = np.unique(picks, return_counts=True)
-        return replace(self.take(rows), weights=repeats * (ends[-1] / size))
+        return replace(self.take(rows), weights=repeats * share)
 
     def collapsed(self) -> Rows:
         if self.n_rows < FEWEST_ROWS_TO_COLLAPSE or any(map(is_sparse, self.blocks)):
@@ -101,7 +111,12 @@ class Rows:
             cells = [column for block in self.blocks for column in block_columns(block)]
             cells += [] if self.labels is None else [self.labels]
         source = _kernels.sweep.Dense(cells)
+        # With m equally likely rows, the first s hold about s^2 / 2m repeats.
         limit = min(self.n_rows // 4, MOST_COLLAPSED_CELLS // source.n_columns)
+        if limit > TRIAL_ROWS:
+            trial = _kernels.sweep.DistinctRows(source, None, TRIAL_ROWS - FEWEST_TRIAL_REPEATS)
+            if not trial.add(0, TRIAL_ROWS):
+                return self
         distinct = _kernels.sweep.DistinctRows(source, self.weights, limit)
         n_calls = 1 + self.n_rows * source.n_columns // 10_000_000
         for start, stop in split_range(self.n_rows, n_calls, _kernels.sweep.TILE_ROWS):
@@ -109,6 +124,48 @@ class Rows:
                 return self
         first_rows = distinct.first_rows[: distinct.count]
         return replace(self.take(first_rows), weights=distinct.totals[: distinct.count])
+
+
+def even_picks(n_rows: int, size: int, rng: np.random.Generator) -> np.ndarray:
+    """A row from each of `size` equal stretches."""
+    edges = np.arange(size + 1) * n_rows // size
+    return rng.integers(edges[:-1], edges[1:])
+
+
+def weighted_points(total: float, size: int, rng: np.random.Generator) -> np.ndarray:
+    """Evenly spaced points on the cumulative weight, which pick rows in proportion to it."""
+    return (np.arange(size) + rng.random(size)) * (total / size)
+
+
+def join_rows(parts: Sequence[Rows]) -> Rows:
+    """The parts' rows, end to end."""
+    weights = labels = None
+    if any(part.weights is not None for part in parts):
+        weights = np.concatenate([part.row_weights() for part in parts])
+    if any(part.labels is not None for part in parts):
+        labels = np.concatenate(
+            [np.full(p.n_rows, -1, np.intp) if p.labels is None else p.labels for p in parts]
+        )
+    return replace(
+        parts[0],
+        blocks=tuple(map(join_blocks, zip(*(part.blocks for part in parts), strict=True))),
+        weights=weights,
+        labels=labels,
+        places=np.concatenate([part.place(np.arange(part.n_rows)) for part in parts]),
+    )
+
+
+def join_blocks(blocks: Sequence[Block]) -> Block:
+    if not any(map(is_sparse, blocks)):
+        return np.concatenate([take_rows(block, slice(None)) for block in blocks])
+    from scipy.sparse import csr_array, vstack
+
+    return vstack([b if is_sparse(b) else csr_array(dense_cells(b)) for b in blocks], format="csr")
+
+
+def count_cells(block: Block) -> int:
+    n_rows, n_columns = block_shape(block)
+    return block.nnz + n_rows if is_sparse(block) else n_rows * n_columns
 
 
 def is_sparse(block: Block) -> bool:

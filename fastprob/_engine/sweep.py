@@ -21,7 +21,7 @@ INLINE_CYCLES = 500_000  # less than this does not repay waking a thread
 BLOCK_CYCLES = 1_000_000  # the least for a block, once there are more than two
 CALL_CYCLES = 150_000_000  # the most between two chances to see Ctrl-C
 MOST_BLOCKS = 64
-CYCLES_PER_TOTAL = 40  # of work, to be worth zeroing and merging one more copy of a total
+CYCLES_PER_TOTAL = 100  # of work, to be worth zeroing and merging one more copy of a total
 MOST_TOTALS = 4_000_000  # in all blocks together, once there are more than two
 
 

@@ -65,6 +65,10 @@ cdef class Dense(Source):
                 <const double*>(column.data + tile.first_row * column.stride), column.stride // 8,
                 tile.n_rows, count, lines, STEP,
             )
+            # A narrow tile is over before the hardware sees a stream.
+            if 0 < column.stride <= 32 and tile.first_row + 3 * TILE <= self.n_rows:
+                for j from 0 <= j < TILE * column.stride by 64:
+                    prefetch(column.data + (tile.first_row + 2 * TILE) * column.stride + j)
         elif self.has_packed_rows and count >= PANEL:
             for row in range(0, tile.n_rows, 4):
                 n_rows = min(4, tile.n_rows - row)

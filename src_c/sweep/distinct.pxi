@@ -1,11 +1,5 @@
 # Finding the distinct rows of dense data by hashing, so that repeats can become weights.
 
-cdef enum:
-    # With m equally likely rows, the first s hold about s^2 / 2m repeats. So fewer than
-    # FEWEST_REPEATS in TRIAL_ROWS means over a hundred thousand kinds, and we give up early.
-    TRIAL_ROWS = 2048
-    FEWEST_REPEATS = 16
-
 
 cdef inline uint64_t hash_row(const double* cells, Py_ssize_t width) noexcept nogil:
     cdef uint64_t state = 0, word = 0
@@ -50,7 +44,7 @@ cdef class DistinctRows:
         self.slots = cnp.PyArray_ZEROS(1, &size, cnp.NPY_INTP, 0)
 
     def add(self, Py_ssize_t start, Py_ssize_t stop):
-        """Take in these rows. Returns False once there are, or will be, too many distinct ones."""
+        """Take in these rows. Returns False once there are too many distinct ones."""
         if not 0 <= start <= stop <= self.source.n_rows:
             raise ValueError("a kernel was given rows outside its data")
         cdef Py_ssize_t width = self.source.n_columns, row, row_step, slot, found
@@ -67,8 +61,6 @@ cdef class DistinctRows:
             weights = read_doubles(self.weights, stop)
         tile.first_row = start
         while tile.first_row < stop:
-            if tile.first_row == TRIAL_ROWS and self.count > TRIAL_ROWS - FEWEST_REPEATS:
-                return False
             tile.n_rows = tile.n_padded = min(<Py_ssize_t>TILE, stop - tile.first_row)
             rows = self.source.load_rows(&tile, spare, &row_step)
             for row in range(tile.n_rows):

@@ -105,7 +105,11 @@ cdef class Sweep:
         PyMem_RawFree(self.parts)
 
     def new_totals(self):
-        return aligned_doubles(self.n_totals, True)
+        # Written, not calloc'ed: a page that is read before it is written faults twice, and the
+        # second fault interrupts every other thread.
+        cdef cnp.ndarray totals = aligned_doubles(self.n_totals, False)
+        fill(write_doubles(totals, self.n_totals), self.n_totals, 0.0)
+        return totals
 
     def unpack(self, cnp.ndarray totals not None):
         """The objective, the row constants, the counts, and a list of the terms' statistics."""
@@ -184,7 +188,7 @@ cdef class Sweep:
         cdef Py_ssize_t row
         cdef bint in_range = True
         if self.weights == NULL:
-            fill(tile.weights, tile.n_rows, 1.0)
+            fill_line(tile.weights, tile.n_padded, 1.0)
         else:
             memcpy(tile.weights, self.weights + tile.first_row, tile.n_rows * sizeof(double))
         fill(tile.weights + tile.n_rows, tile.n_padded - tile.n_rows, 0.0)
@@ -197,10 +201,9 @@ cdef class Sweep:
     cdef bint score(self, Tile* tile, double* scratch) noexcept nogil:
         cdef Py_ssize_t index, component, row
         cdef Part part
-        fill(tile.row_constants, tile.n_padded, 0.0)
+        fill_line(tile.row_constants, tile.n_padded, 0.0)
         for component in range(self.n_components):
-            for row from 0 <= row < tile.n_padded by LANES:
-                store(tile.scores + component * STEP + row, splat(self.offsets[component]))
+            fill_line(tile.scores + component * STEP, tile.n_padded, self.offsets[component])
         for index in range(self.n_parts):
             part = self.parts[index]
             if not (<Term>part.term).score(<Source>part.source, tile, scratch + part.scratch):
@@ -216,21 +219,24 @@ cdef class Sweep:
 
     cdef Py_ssize_t add_expected(self, Tile* tile, double* scratch, double* totals) noexcept nogil:
         cdef Normaliser normaliser
+        cdef TileSums sums
         cdef Py_ssize_t index
         cdef Part part
         cdef Py_ssize_t bad_row = find_finite_tops(
             tile, normaliser.top, self.goal == GOAL_OBJECTIVE
         )
-        if bad_row < 0:
-            bad_row = exponentiate(tile, &normaliser)
         if bad_row >= 0:
             return bad_row
-        totals[AT_ROW_CONSTANTS] += weighted_sum(tile, tile.row_constants)
-        totals[AT_OBJECTIVE] += (
-            weighted_sum(tile, normaliser.top)
-            + sum_log_totals(tile, normaliser.total, self.weights != NULL)
-        )
-        weigh(tile, &normaliser, totals + AT_COUNTS)
+        exponentiate(tile, &normaliser)
+        if self.weights == NULL and tile.n_rows == tile.n_padded:
+            sums = sum_normalisers(tile, &normaliser, False)
+        else:
+            sums = sum_normalisers(tile, &normaliser, True)
+        if sums.log_normalisers != sums.log_normalisers:
+            return max(0, first_nan(tile, normaliser.total))
+        totals[AT_OBJECTIVE] += sums.log_normalisers
+        totals[AT_ROW_CONSTANTS] += sums.row_constants
+        weigh(tile, normaliser.scale, totals + AT_COUNTS)
         for index in range(self.n_parts if self.goal == GOAL_EXPECTED else 0):
             part = self.parts[index]
             (<Term>part.term).accumulate(
@@ -279,8 +285,11 @@ cdef class Sweep:
         if bad_row >= 0:
             return bad_row
         if self.goal == GOAL_RESPONSIBILITIES:
-            bad_row = exponentiate(tile, &normaliser)
-            weigh(tile, &normaliser, NULL)
+            exponentiate(tile, &normaliser)
+            bad_row = first_nan(tile, normaliser.total)
+            for row from 0 <= row < tile.n_padded by LANES:
+                store(normaliser.scale + row, splat(1.0) / load(normaliser.total + row))
+            weigh(tile, normaliser.scale, NULL)
         else:
             bad_row = find_log_totals(tile, &normaliser)
         if self.goal == GOAL_LOG_NORMALISER:

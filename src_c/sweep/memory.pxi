@@ -30,6 +30,13 @@ cdef inline void fill(double* line, Py_ssize_t size, double value) noexcept nogi
         line[index] = value
 
 
+cdef inline void fill_line(double* line, Py_ssize_t n_padded, double value) noexcept nogil:
+    cdef Py_ssize_t row
+    for row from 0 <= row < n_padded by 2 * LANES:
+        store(line + row, splat(value))
+        store(line + row + LANES, splat(value))
+
+
 cdef Column describe(cnp.ndarray array) except *:
     """The first column of an array, if its type is one that `convert` reads."""
     cdef Column column
@@ -90,6 +97,16 @@ cdef void convert(
         convert_typed[uint8_t](<const uint8_t*>first, column.stride, count, target)
 
 
+cdef inline void transpose_cells(
+    const double* source, Py_ssize_t source_step, Py_ssize_t n_lines, Py_ssize_t line_length,
+    double* target, Py_ssize_t target_step,
+) noexcept nogil:
+    cdef Py_ssize_t line, place
+    for line in range(n_lines):
+        for place in range(line_length):
+            target[place * target_step + line] = source[line * source_step + place]
+
+
 cdef void transpose(
     const double* source, Py_ssize_t source_step, Py_ssize_t n_lines, Py_ssize_t line_length,
     double* target, Py_ssize_t target_step,
@@ -98,6 +115,17 @@ cdef void transpose(
     cdef Py_ssize_t whole_lines = n_lines - n_lines % 4
     cdef Py_ssize_t whole_length = line_length - line_length % 4
     cdef Py_ssize_t line, place
+    # Too narrow for a 4 x 4 block. With constant sizes, the compiler shuffles whole vectors.
+    if source_step == line_length == 2 and target_step == STEP:
+        transpose_cells(source, 2, n_lines, 2, target, STEP)
+        return
+    if source_step == line_length == 3 and target_step == STEP:
+        transpose_cells(source, 3, n_lines, 3, target, STEP)
+        return
+    if target_step == n_lines == 2 and source_step == STEP:
+        for place in range(line_length):
+            target[2 * place], target[2 * place + 1] = source[place], source[STEP + place]
+        return
     for line in range(0, whole_lines, 4):
         for place in range(0, whole_length, 4):
             transpose_4x4(

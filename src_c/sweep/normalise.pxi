@@ -4,20 +4,24 @@ cdef struct Normaliser:
     # A row's log-normaliser is top + log(total).
     double top[TILE]
     double total[TILE]
+    double scale[TILE]
 
 
-cdef void find_tops(const Tile* tile, double* top) noexcept nogil:
-    cdef Py_ssize_t component, row
-    cdef const double* line
-    cdef vec left, right
-    for row from 0 <= row < tile.n_padded by 2 * LANES:
-        line = tile.scores + row
-        left, right = load(line), load(line + LANES)
-        for component in range(1, tile.n_components):
-            left = maximum(left, load(line + component * STEP))
-            right = maximum(right, load(line + component * STEP + LANES))
+cdef bint find_tops(const Tile* tile, double* top) noexcept nogil:
+    """Each row's largest score, and whether all of those are finite."""
+    cdef Py_ssize_t component, row, n_padded = tile.n_padded, n_components = tile.n_components
+    cdef const double* line = tile.scores
+    cdef vec left, right, infinity = splat(INFINITY)
+    cdef mask finite = infinity == infinity
+    for row from 0 <= row < n_padded by 2 * LANES:
+        left, right = load(line + row), load(line + row + LANES)
+        for component in range(1, n_components):
+            left = maximum(left, load(line + row + component * STEP))
+            right = maximum(right, load(line + row + component * STEP + LANES))
         store(top + row, left)
         store(top + row + LANES, right)
+        finite = finite & (absolute(left + right) < infinity)
+    return all_lanes(finite)
 
 
 cdef bint is_impossible(const Tile* tile, Py_ssize_t row) noexcept nogil:
@@ -45,8 +49,7 @@ cdef inline bint all_finite(const double* line, Py_ssize_t n_padded) noexcept no
 cdef Py_ssize_t find_finite_tops(Tile* tile, double* top, bint allow_impossible) noexcept nogil:
     """Each row's largest score. A row that weighs nothing may always be impossible."""
     cdef Py_ssize_t row
-    find_tops(tile, top)
-    if all_finite(top, tile.n_padded):
+    if find_tops(tile, top):
         return -1
     for row in range(tile.n_rows):
         if -INFINITY < top[row] < INFINITY:
@@ -69,32 +72,98 @@ cdef Py_ssize_t first_nan(const Tile* tile, const double* line) noexcept nogil:
     return -1
 
 
-cdef Py_ssize_t exponentiate(Tile* tile, Normaliser* normaliser) noexcept nogil:
-    """Replace each score by exp(score - top), and total them."""
-    cdef Py_ssize_t component, row, n_padded = tile.n_padded
-    cdef double* line
-    cdef vec left, right
-    fill(normaliser.total, n_padded, 0.0)
-    for component in range(tile.n_components):
-        line = tile.scores + component * STEP
-        for row from 0 <= row < n_padded by 2 * LANES:
-            left = exp_nonpositive(load(line + row) - load(normaliser.top + row))
-            right = exp_nonpositive(load(line + row + LANES) - load(normaliser.top + row + LANES))
-            store(line + row, left)
-            store(line + row + LANES, right)
-            store(normaliser.total + row, load(normaliser.total + row) + left)
-            store(normaliser.total + row + LANES, load(normaliser.total + row + LANES) + right)
-    return first_nan(tile, normaliser.total)
+cdef inline void exponentiate_vectors(vec* shifted, int count) noexcept nogil:
+    """`exp_nonpositive` of up to four vectors, with their steps interleaved to hide latency."""
+    cdef vec[4] scales
+    cdef vec exponent
+    cdef int v
+    for v in range(count):
+        exponent = shifted[v]
+        shifted[v] = reduce_exponent(exponent, 0, &scales[v])
+        scales[v] = drop(exponent < splat(-708.0), scales[v])
+        shifted[v] = drop(exponent < splat(-708.0), shifted[v])
+    exps_reduced(shifted, count)
+    for v in range(count):
+        shifted[v] = shifted[v] * scales[v]
 
 
-cdef void weigh(Tile* tile, const Normaliser* normaliser, double* counts) noexcept nogil:
+cdef inline void exponentiate_rows(
+    Tile* tile, Normaliser* normaliser, Py_ssize_t row, int count
+) noexcept nogil:
+    cdef vec[4] values, totals
+    cdef vec one = splat(1.0)
+    cdef mask first_leads
+    cdef double* cells = tile.scores + row
+    cdef Py_ssize_t _
+    cdef int v
+    if tile.n_components == 2:
+        # One of the two is exp(0).
+        for v in range(count):
+            values[v] = -absolute(load(cells + v * LANES) - load(cells + STEP + v * LANES))
+        exponentiate_vectors(values, count)
+        for v in range(count):
+            first_leads = load(cells + v * LANES) >= load(cells + STEP + v * LANES)
+            store(cells + v * LANES, select(first_leads, one, values[v]))
+            store(cells + STEP + v * LANES, select(first_leads, values[v], one))
+            store(normaliser.total + row + v * LANES, one + values[v])
+        return
+    for v in range(count):
+        totals[v] = splat(0.0)
+    for _ in range(tile.n_components):
+        for v in range(count):
+            values[v] = load(cells + v * LANES) - load(normaliser.top + row + v * LANES)
+        exponentiate_vectors(values, count)
+        for v in range(count):
+            store(cells + v * LANES, values[v])
+            totals[v] = totals[v] + values[v]
+        cells += STEP
+    for v in range(count):
+        store(normaliser.total + row + v * LANES, totals[v])
+
+
+cdef void exponentiate(Tile* tile, Normaliser* normaliser) noexcept nogil:
+    """Replace each score by exp(score - top), and total them. A NaN score gives a NaN total."""
+    cdef Py_ssize_t row, whole = tile.n_padded - tile.n_padded % (4 * LANES)
+    for row from 0 <= row < whole by 4 * LANES:
+        exponentiate_rows(tile, normaliser, row, 4)
+    if whole < tile.n_padded:
+        exponentiate_rows(tile, normaliser, whole, 2)
+
+
+cdef struct TileSums:
+    double log_normalisers, row_constants
+
+
+cdef inline TileSums sum_normalisers(
+    const Tile* tile, Normaliser* normaliser, bint weighted
+) noexcept nogil:
+    """The weighted sums over rows. It leaves weight / total in `scale`."""
+    cdef vec weights, total, zero = splat(0.0)
+    cdef vec logs = zero, constants = zero, product = splat(1.0)
+    cdef Py_ssize_t row
+    for row from 0 <= row < tile.n_padded by LANES:
+        weights, total = load(tile.weights + row), load(normaliser.total + row)
+        store(normaliser.scale + row, weights / total)
+        if weighted:
+            # total - total keeps a NaN, which the logarithm would lose.
+            total = log_normal_range(total) + (total - total)
+            logs = fma(weights, load(normaliser.top + row) + total, logs)
+            constants = constants + keep(weights > zero, weights * load(tile.row_constants + row))
+        else:
+            # One logarithm serves a lane's 64 or fewer totals, none above COMPONENT_LIMIT.
+            product = product * total
+            logs = logs + load(normaliser.top + row)
+            constants = constants + load(tile.row_constants + row)
+    if not weighted:
+        logs = logs + (log_normal_range(product) + (product - product))
+    return TileSums(sum_lanes(logs), sum_lanes(constants))
+
+
+cdef void weigh(Tile* tile, const double* scale, double* counts) noexcept nogil:
     """Turn exponentials into weight x responsibility, and add each component's to `counts`."""
-    cdef double scale[TILE]
     cdef Py_ssize_t component, row, n_padded = tile.n_padded
     cdef double* line
     cdef vec left, right, count
-    for row from 0 <= row < n_padded by LANES:
-        store(scale + row, load(tile.weights + row) / load(normaliser.total + row))
     for component in range(tile.n_components):
         line = tile.scores + component * STEP
         count = splat(0.0)
@@ -115,22 +184,6 @@ cdef double weighted_sum(const Tile* tile, const double* line) noexcept nogil:
         weights = load(tile.weights + row)
         total = total + keep(weights > splat(0.0), weights * load(line + row))
     return sum_lanes(total)
-
-
-cdef double sum_log_totals(const Tile* tile, const double* totals, bint weighted) noexcept nogil:
-    cdef vec result, weights
-    cdef Py_ssize_t row
-    if weighted:
-        result = splat(0.0)
-        for row from 0 <= row < tile.n_padded by LANES:
-            result = fma(load(tile.weights + row), vector_log(load(totals + row)), result)
-        return sum_lanes(result)
-    # One logarithm of a product. A lane has at most 64 factors, none above MAX_COMPONENTS.
-    result = splat(1.0)
-    for row from 0 <= row < tile.n_padded by LANES:
-        weights = load(tile.weights + row)
-        result = result * select(weights > splat(0.0), load(totals + row), splat(1.0))
-    return sum_lanes(vector_log(result))
 
 
 cdef Py_ssize_t find_log_totals(Tile* tile, Normaliser* normaliser) noexcept nogil:
