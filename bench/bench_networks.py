@@ -111,3 +111,10 @@ def test_a_dense_network(race, path, name, n_observed):
         return network.marginals(evidence)
 
     race(f"all marginals, first query, {name}, {n_observed} observed", "fastprob", call)
+
+
+@contenders
+@networks
+def test_reading(race, path, name, contender):
+    read = read_bif if contender == "fastprob" else pytest.importorskip("pyagrum").loadBN
+    race(f"read a BIF file, {name}", contender, lambda: read(path), target=2)

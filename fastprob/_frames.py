@@ -71,6 +71,11 @@ class Column:
         return _kind_of(value for value in self.factors[1] if not is_missing(value))
 
     @property
+    def array(self) -> NDArray[Any] | None:
+        """The cells where they lie, if that is in a NumPy array. It must not be modified."""
+        return self._cells if isinstance(self._cells, np.ndarray) else None
+
+    @property
     def categories(self) -> list[Any]:
         """The categories of a pandas categorical, used or not; for other columns, none."""
         return self._cells.categories.tolist() if hasattr(self._cells, "categories") else []
@@ -148,7 +153,7 @@ class Column:
             known.get(value, MISSING if is_missing(value) else UNSEEN)
             for value in plain_values(values)
         ]
-        return np.array(recoded, dtype).take(codes)
+        return np.array(recoded, dtype)[codes]
 
     def first_unseen(self, codes: NDArray[Any]) -> tuple[int, Any] | None:
         """The row and value of the first `UNSEEN` in the result of `encode`, if there is one."""
@@ -242,12 +247,14 @@ class Table:
         *,
         named: bool = True,
         matrix: Callable[[], NDArray[Any] | None] = lambda: None,
+        objects: Callable[[], NDArray[Any]] | None = None,
     ) -> None:
         self.names = names
         self.n_rows = n_rows
         self.named = named
         self._cells_at = cells_at
         self._matrix = matrix
+        self._objects = objects
         self._columns: dict[int, Column] = {}
 
     def __getitem__(self, position: int) -> Column:
@@ -258,6 +265,12 @@ class Table:
 
     def __iter__(self) -> Iterator[Column]:
         return map(self.__getitem__, range(len(self.names)))
+
+    def glance(self) -> list[list[Any]] | None:
+        """Each column's cells, if they are few and cost less than fetching the columns would."""
+        if self._objects is None or self.n_rows > _FEW_ROWS:
+            return None
+        return self._objects().T.tolist()
 
     def position(self, name: Hashable) -> int:
         """The position of the one column of that name."""
@@ -341,6 +354,7 @@ def _read_frame(data: Any, argument: str) -> Table:
             len(data),
             lambda j: data[names[j]] if unique else data.iloc[:, j],
             matrix=lambda: data.to_numpy() if _all_numpy_numbers(data.dtypes.tolist()) else None,
+            objects=lambda: _pandas_objects(data),
         )
     try:
         frame = nw.from_native(data, eager_only=True)
@@ -351,6 +365,13 @@ def _read_frame(data: Any, argument: str) -> Table:
         ) from None
     names = frame.columns
     return Table(names, len(frame), lambda j: frame.get_column(names[j]))
+
+
+def _pandas_objects(data: Any) -> NDArray[Any]:
+    # One row comes three times faster as a series, but a series of floats may have rounded.
+    if len(data) == 1 and (row := data.iloc[0]).dtype.kind != "f":
+        return _objects(row.tolist())[None]
+    return data.to_numpy(object)
 
 
 def _all_numpy_numbers(dtypes: list[Any]) -> bool:

@@ -30,6 +30,7 @@ include "elimination/layout.pxi"
 include "elimination/forward.pxi"
 include "elimination/backward.pxi"
 include "elimination/tracing.pxi"
+include "elimination/tables.pxi"
 
 
 @cython.final

@@ -64,7 +64,7 @@ def _lines(structure: Structure, parameters: NDArray[np.float64]) -> Iterator[st
     for v, parents in enumerate(structure.parents):
         given = f" | {', '.join(names[parent] for parent in parents)}" if parents else ""
         yield f"probability ( {names[v]}{given} ) {{\n"
-        rows = structure.table(parameters, v).reshape(-1, len(states[v])).tolist()
+        rows = structure.rows(parameters, v).tolist()
         for key, row in zip(product(*(states[parent] for parent in parents)), rows, strict=True):
             label = f"({', '.join(key)})" if parents else "table"
             yield f"  {label} {', '.join(map(repr, row))};\n"

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._frames import MISSING, Column, Table, plain_values, read_column, read_table
+from .._frames import MISSING, Column, Table, is_frame, plain_values, read_column, read_table
 from ._names import Names, Variable, is_blank, tidy
 
 IMPOSSIBLE = "the evidence is impossible: it has zero probability"
@@ -28,6 +27,8 @@ def read_evidence(
     soft: dict[int, NDArray[np.float64]] = {}
     if evidence is None:
         return hard, soft
+    if is_frame(evidence):
+        raise TypeError("evidence must map variables to states; for a frame, use query_batch")
     if not hasattr(evidence, "items"):
         raise TypeError(f"evidence must map variables to states, not be {evidence!r}")
     for name, value in evidence.items():
@@ -39,6 +40,8 @@ def read_evidence(
             hard[position] = variable.codes[value]
         elif isinstance(value, Mapping):
             soft[position] = _read_likelihoods(value, variable)
+        elif hasattr(value, "to_dict"):  # A pandas series, or one of our tables.
+            soft[position] = _read_likelihoods(value.to_dict(), variable)
         elif isinstance(value, list | np.ndarray):
             raise TypeError(
                 f"evidence for {variable.name!r} must be one state or {{state: likelihood}}, not "
@@ -54,7 +57,7 @@ def _read_likelihoods(given: Mapping[Any, Any], variable: Variable) -> NDArray[n
     for code, value in zip(variable.select(list(given), "evidence"), given.values(), strict=True):
         try:
             likelihoods[code] = value
-        except (TypeError, ValueError):
+        except (TypeError, ValueError, OverflowError):
             likelihoods[code] = np.nan
         if not 0 <= likelihoods[code] < np.inf:
             raise ValueError(
@@ -88,9 +91,25 @@ def read_rows(
     table = frame if isinstance(frame, Table) else read_table(frame, "frame")
     columns = match_columns(table, names)
     codes = np.empty((len(columns), table.n_rows), np.int32)
-    for line, (position, column) in zip(codes, columns.items(), strict=True):
-        _encode(table[column], variables[position], line)
+    glance = table.glance()
+    for line, (position, column) in enumerate(columns.items()):
+        if glance and (plain := _plain_codes(glance[column], variables[position])):
+            codes[line] = plain
+        else:
+            _encode(table[column], variables[position], codes[line])
     return list(columns), codes
+
+
+def _plain_codes(cells: list[Any], variable: Variable) -> list[int] | None:
+    """The codes of a few cells, unless one of them needs a closer look."""
+    codes = []
+    for cell in cells:
+        if (code := variable.find(cell)) is None:
+            if not (is_blank(cell) and _READ_AS_MISSING.isdisjoint(variable.codes)):
+                return None
+            code = MISSING
+        codes.append(code)
+    return codes
 
 
 def _encode(column: Column, variable: Variable, out: NDArray[np.int32]) -> None:
@@ -119,23 +138,34 @@ def _report_lost_state(variable: Variable, state: str, n_observed: int) -> None:
     warnings.warn(message, stacklevel=5)
 
 
-def write_rows(codes: NDArray[np.int32], states: Mapping[Any, Sequence[Any]]) -> Any:
-    """The reverse of `read_rows`: a pandas frame or, without pandas, a dict of columns."""
-    labels = [np.fromiter(names, object, len(names)) for names in states.values()]
-    if not find_spec("pandas"):
-        return dict(zip(states, map(np.take, labels, codes), strict=True))
-    import pandas as pd
+def write_columns(codes: NDArray[np.int32], states: Mapping[Any, Sequence[Any]]) -> dict[Any, Any]:
+    """The reverse of `read_rows`, as a dict of arrays of objects."""
+    return {
+        name: np.fromiter(names, object, len(names)).take(line)
+        for (name, names), line in zip(states.items(), codes, strict=True)
+    }
 
+
+def write_frame(codes: NDArray[np.int32], states: Mapping[Any, Sequence[Any]]) -> Any:
+    """The reverse of `read_rows`, as a pandas frame of categoricals."""
+    try:
+        import pandas as pd
+    except ImportError:
+        raise ImportError(
+            "a sample is a pandas DataFrame: run `pip install pandas`, or pass as_frame=False for "
+            "a dict of arrays"
+        ) from None
     dtypes, columns = {}, {}
-    for name, names, line in zip(states, labels, codes, strict=True):
-        if (key := repr(states[name])) not in dtypes:  # Slow to make, and often the same.
-            dtypes[key] = pd.CategoricalDtype(pd.Index(names).infer_objects())
+    for (name, names), line in zip(states.items(), codes, strict=True):
+        if (key := repr(names)) not in dtypes:  # Slow to make, and often the same.
+            labels = pd.Index(np.fromiter(names, object, len(names)))
+            dtypes[key] = pd.CategoricalDtype(labels.infer_objects())
         columns[name] = pd.Categorical.from_codes(line, dtype=dtypes[key])
     return pd.DataFrame(columns, copy=False)
 
 
 def states_in(table: Table, names: Iterable[Any], declared: Any) -> dict[Any, Any]:
-    """The states of each named column: those declared for it, or else the labels that it holds."""
+    """The states of each named column: those declared, its categories, or its sorted labels."""
     columns = Names(table.names, "column")
     if not isinstance(declared, Mapping | None):
         raise TypeError(f"states must map variables to lists of states, not {declared!r}")
@@ -144,7 +174,8 @@ def states_in(table: Table, names: Iterable[Any], declared: Any) -> dict[Any, An
         if declared and name in declared:
             states[name] = declared[name]
             continue
-        labels = plain_values(table[columns.code(name, "frame: ")].labels())
+        column = table[columns.code(name, "frame: ")]
+        labels = column.categories or plain_values(column.labels())
         labels = [tidy(x) if isinstance(x, str) else x for x in labels if not is_blank(x)]
         if not labels:
             raise ValueError(f"frame: the column {name!r} is empty, so list its states in `states`")
@@ -154,7 +185,7 @@ def states_in(table: Table, names: Iterable[Any], declared: Any) -> dict[Any, An
         if all(isinstance(x, float) and x.is_integer() for x in labels):
             labels = list(map(int, labels))  # A gap turns a column of integers to floats.
         states[name] = list(dict.fromkeys(labels))
-        if all(isinstance(x, str) for x in labels):
+        if not column.categories and all(isinstance(x, str) for x in labels):
             states[name].sort()
     return states
 
@@ -165,8 +196,9 @@ def read_weights(weights: Any, n_rows: int) -> NDArray[np.float64]:
     numbers = np.array(read_column(weights, "sample_weight").numbers())
     if len(numbers) != n_rows:
         raise ValueError(f"sample_weight has {len(numbers)} entries for {n_rows} rows")
-    if (bad := np.flatnonzero(~((numbers >= 0) & (numbers < np.inf)))).size:
+    if (bad := np.flatnonzero(~((numbers >= 0) & (numbers <= 1e100)))).size:  # Sums stay finite.
         raise ValueError(
-            f"sample_weight must be finite and 0 or more, but is {numbers[bad[0]]} in row {bad[0]}"
+            f"sample_weight must be finite, from 0 to 1e100, but is {numbers[bad[0]]} in row "
+            f"{bad[0]}"
         )
     return numbers

@@ -48,8 +48,8 @@ def read_prior(alpha: Any, structure: Structure) -> Parameters:
                     f"{table.shape}, not {counts.shape}"
                 )
             table[...] = counts
-    if not 0 <= prior.min() <= prior.max() < 1e300:
-        raise ValueError(f"alpha must be finite, and 0 or more, not {alpha!r}")
+    if not 0 <= prior.min() <= prior.max() <= 1e100:
+        raise ValueError(f"alpha must be finite, from 0 to 1e100, not {alpha!r}")
     return prior
 
 

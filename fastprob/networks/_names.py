@@ -45,7 +45,10 @@ class Names:
     """Distinct names in order. `noun` and `owner` say what they are, for errors."""
 
     def __init__(self, names: Iterable[Any], noun: str, owner: str = "") -> None:
-        self.names = tuple(n.item() if _is_numpy_scalar(n) else n for n in names)
+        self.names = tuple(names)
+        self.all_text = set(map(type, self.names)) == {str}
+        if not self.all_text:
+            self.names = tuple(n.item() if _is_numpy_scalar(n) else n for n in self.names)
         self.noun, self.owner = noun, owner
         try:
             self.codes = {name: code for code, name in enumerate(self.names)}
@@ -109,18 +112,22 @@ def _is_numpy_scalar(name: Any) -> bool:
     return isinstance(name, np.generic) and name.dtype.kind not in "Mm"
 
 
+def _is_ordered(names: Any) -> bool:
+    unordered = isinstance(names, Set) and not hasattr(names, "mapping")  # A dict's keys have one.
+    return isinstance(names, Iterable) and not (unordered or isinstance(names, str | bytes))
+
+
 class Variable(Names):
     """A variable's name, and the names of its states."""
 
     def __init__(self, name: Any, states: Iterable[Any]) -> None:
-        unordered = isinstance(states, Set) and not hasattr(states, "mapping")
-        if unordered or isinstance(states, str | bytes) or not isinstance(states, Iterable):
+        if not isinstance(states, list) and not _is_ordered(states):
             raise TypeError(f"the states of {name!r} must be a list of names, not {states!r}")
         super().__init__(states, "state", f" of {name!r}")
         self.name = name
         if not self.names:
             raise ValueError(f"{name!r} has no states")
-        if any(map(is_missing, self.names)):
+        if not self.all_text and any(map(is_missing, self.names)):
             raise ValueError(f"{name!r} has None or NaN as a state, but those mean 'unobserved'")
 
 

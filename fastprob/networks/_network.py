@@ -18,7 +18,7 @@ from ._batch import Batch
 from ._bif_reader import read_network
 from ._bif_writer import write_network
 from ._distributions import read_conditional
-from ._evidence import IMPOSSIBLE, read_rows, read_weights, states_in, write_rows
+from ._evidence import IMPOSSIBLE, read_rows, read_weights, states_in, write_columns, write_frame
 from ._inference import Query
 from ._learning import TableProblem, check_effort, read_prior
 from ._limits import MAX_AXES, MEMORY_LIMIT, checked_limit, require_memory
@@ -40,8 +40,9 @@ class BayesianNetwork(Versioned):
     tables : mapping, optional
         ``{variable: table}``. A table is an array with an axis for each parent and the variable's
         own last, or a mapping from the parents' states to rows. A row is a list in state order, or
-        ``{state: probability}``. Rows within 0.02 of summing to 1 are normalised. Tables that are
-        left out must be learnt by `fit`.
+        ``{state: probability}``. A pandas object or one of our tables is matched by its labels.
+        Rows within 0.02 of summing to 1 are normalised. Tables that are left out must be learnt by
+        `fit`.
     memory_limit : int
         In bytes, 2 GiB by default. A table or query that needs more raises `TooLargeError` before
         it allocates. The attribute of this name can be changed at any time.
@@ -79,25 +80,31 @@ class BayesianNetwork(Versioned):
         *,
         memory_limit: float = MEMORY_LIMIT,
     ) -> None:
-        self.memory_limit = checked_limit(memory_limit)
         variables = read_variables(states)
         names = Names(states, "variable")
-        families = _by_position(parents, names, "parents")
-        self._states = {variable.name: variable.names for variable in variables}
-        self._parents = [
-            names.select(families.get(v, ()), f"the parents of {name!r}")
+        listed = _by_position(parents, names, "parents")
+        families = [
+            names.select(listed.get(v, ()), f"the parents of {name!r}")
             for v, name in enumerate(names.names)
         ]
-        self._structure = structure = Structure(variables, self._parents, memory_limit)
+        structure = Structure(variables, families, checked_limit(memory_limit))
         given = _by_position(tables, names, "tables")
-        self._without_table = [v for v in range(len(variables)) if v not in given]
-        self._parameters = np.empty(structure.starts[-1])
+        parameters = np.empty(structure.starts[-1])
         for v, variable in enumerate(variables):
-            rows = structure.table(self._parameters, v).reshape(-1, len(variable))
-            family = [variables[parent] for parent in self._parents[v]]
-            rows[:] = (
+            family = [variables[parent] for parent in families[v]]
+            structure.rows(parameters, v)[:] = (
                 read_conditional(given[v], variable, family) if v in given else 1 / len(variable)
             )
+        self._hold(structure, parameters, memory_limit)
+        self._without_table = [v for v in range(len(variables)) if v not in given]
+
+    def _hold(
+        self, structure: Structure, parameters: NDArray[np.float64], memory_limit: float
+    ) -> Self:
+        self._states = {variable.name: variable.names for variable in structure.variables}
+        self._structure, self._parents, self._parameters = structure, structure.parents, parameters
+        self._without_table, self.memory_limit = [], memory_limit
+        return self
 
     @classmethod
     def from_data(
@@ -111,8 +118,8 @@ class BayesianNetwork(Versioned):
     ) -> Self:
         """A network of a frame's columns, with the given arcs, and tables from `fit`.
 
-        `states` orders a column's states, which are otherwise its sorted labels, or declares a
-        hidden variable. `options` go to `fit`.
+        `states` orders a column's states, which are otherwise its categories or sorted labels, or
+        declares a hidden variable. `options` go to `fit`.
         """
         data = read_table(frame, "frame")
         found = states_in(data, dict.fromkeys([*data.names, *(states or ())]), states)
@@ -240,18 +247,26 @@ class BayesianNetwork(Versioned):
         """`log_probability` for each row of a frame."""
         return self._batch(frame).run(self._tables())
 
-    def sample(self, n: int, seed: Any = None, *, evidence: Mapping[Any, Any] | None = None) -> Any:
+    def sample(
+        self,
+        n: int,
+        seed: Any = None,
+        *,
+        evidence: Mapping[Any, Any] | None = None,
+        as_frame: bool = True,
+    ) -> Any:
         """`n` exact, independent draws of all variables, given any evidence.
 
-        The result is a pandas DataFrame of categoricals or, where pandas is not installed, a dict
-        of columns. `seed` is anything that `numpy.random.default_rng` takes.
+        The result is a pandas DataFrame of categoricals. With ``as_frame=False`` it is a dict of
+        arrays, and pandas is not needed. `seed` is anything that `numpy.random.default_rng` takes.
         """
         if not isinstance(n, Integral) or n < 0:
             raise ValueError(f"n must be a whole number, 0 or more, not {n!r}")
         query = self._query(evidence)
-        require_memory(6 * int(n) * len(self._states), self.memory_limit, f"drawing {n:,} rows")
+        n_bytes = (6 if as_frame else 12) * int(n) * len(self._states)
+        require_memory(n_bytes, self.memory_limit, f"drawing {n:,} rows")
         codes = query.sample(int(n), np.random.default_rng(seed).bit_generator)
-        return write_rows(codes, self._states)
+        return (write_frame if as_frame else write_columns)(codes, self._states)
 
     def fit(
         self,
@@ -322,7 +337,8 @@ def _by_position(given: Mapping[Any, Any] | None, names: Names, argument: str) -
         return {}
     if not isinstance(given, Mapping):
         raise TypeError(f"{argument} must be a mapping by variable, not a {type(given).__name__}")
-    return dict(zip(names.select(list(given), argument), given.values(), strict=True))
+    pairs = zip(names.select(list(given), argument), given.values(), strict=True)
+    return {v: value for v, value in pairs if value is not None}
 
 
 def read_bif(path: str | PathLike[str], *, memory_limit: float = MEMORY_LIMIT) -> BayesianNetwork:
@@ -344,11 +360,5 @@ def read_bif(path: str | PathLike[str], *, memory_limit: float = MEMORY_LIMIT) -
     ...     read_bif(path).query("Coin").values
     array([0.6, 0.4])
     """
-    structure, rows = read_network(path, checked_limit(memory_limit))
-    names = structure.names.names
-    return BayesianNetwork(
-        {variable.name: variable.names for variable in structure.variables},
-        {names[v]: [names[p] for p in family] for v, family in enumerate(structure.parents)},
-        {names[v]: table if structure.parents[v] else table[0] for v, table in enumerate(rows)},
-        memory_limit=memory_limit,
-    )
+    structure, parameters = read_network(path, checked_limit(memory_limit))
+    return BayesianNetwork.__new__(BayesianNetwork)._hold(structure, parameters, memory_limit)

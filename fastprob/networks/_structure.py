@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property, lru_cache
 from graphlib import CycleError, TopologicalSorter
 from itertools import accumulate
@@ -40,26 +40,30 @@ class Structure:
         self.variables, self.parents = variables, parents
         self.names = Names([variable.name for variable in variables], "variable")
         self.order = self._parents_first()
+        sizes = list(map(len, variables))
         self.shapes = [
-            tuple(len(variables[member]) for member in (*family, v))
-            for v, family in enumerate(parents)
+            (*map(sizes.__getitem__, family), size)
+            for family, size in zip(parents, sizes, strict=True)
         ]
         self.starts = [0, *accumulate(map(math.prod, self.shapes))]
         for v, shape in enumerate(self.shapes):
             require_table(variables[v], len(shape) - 1, self.starts[v + 1], memory_limit)
-        self.n_states = np.array([len(variable) for variable in variables], np.intp)
+        self.n_states = np.array(sizes, np.intp)
         self.plan_bytes = 2_000 + 500 * len(variables)  # Roughly.
+
+    @cached_property
+    def _cached_plan(self) -> Callable[..., Plan]:
         graph = (
             self.n_states,
-            np.array([0, *accumulate(map(len, parents))], np.intp),
-            np.array([parent for family in parents for parent in family], np.intp),
+            np.array([0, *accumulate(map(len, self.parents))], np.intp),
+            np.array([parent for family in self.parents for parent in family], np.intp),
         )
 
         @lru_cache(max(4, min(1024, _CACHE_BYTES // self.plan_bytes)))
         def cached_plan(level: str, *query: Any) -> Plan:
             return _kernels.elimination.Plan(*graph, *query)
 
-        self._cached_plan = cached_plan
+        return cached_plan
 
     def _parents_first(self) -> list[int]:
         try:
@@ -85,6 +89,10 @@ class Structure:
 
     def table(self, parameters: NDArray[np.float64], v: int) -> NDArray[np.float64]:
         return parameters[self.starts[v] : self.starts[v + 1]].reshape(self.shapes[v])
+
+    def rows(self, parameters: NDArray[np.float64], v: int) -> NDArray[np.float64]:
+        """The table with a row for each joint state of the parents."""
+        return parameters[self.starts[v] : self.starts[v + 1]].reshape(-1, self.shapes[v][-1])
 
     def ancestors(self, of: Iterable[int]) -> set[int]:
         """The given variables and all above them."""
@@ -126,7 +134,8 @@ def normalise_runs(weights: NDArray[Any], lengths: NDArray[np.intp]) -> NDArray[
 
 def require_table(variable: Variable, n_parents: int, n_entries: int, limit: float) -> None:
     """Refuse a table that brings the network to `n_entries`. Reading them takes one more copy."""
-    require_memory(16 * n_entries, limit, f"holding the tables up to that of {variable.name!r}")
+    if (n_bytes := 16 * n_entries) > limit:
+        require_memory(n_bytes, limit, f"holding the tables up to that of {variable.name!r}")
     if n_parents >= MAX_AXES:
         raise TooLargeError(
             f"{variable.name!r} has {n_parents} parents; the most is {MAX_AXES - 1}"

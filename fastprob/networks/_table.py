@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from .._frames import read_table
 from .._pickling import Versioned
-from ._distributions import as_numbers, first_fault, renormalise
+from ._distributions import normalise, read_array
 from ._evidence import IMPOSSIBLE, read_evidence, read_rows, read_weights, states_in
 from ._limits import MAX_AXES, MEMORY_LIMIT, TooLargeError, checked_limit, require_memory
 from ._names import Names, Variable, read_variables
@@ -142,7 +142,8 @@ class JointTable(_NamedArray):
     Parameters
     ----------
     values : array_like
-        Probabilities that sum to 1 within 0.02, or whole counts. Either are normalised.
+        Probabilities that sum to 1 within 0.02, or whole counts. Either are normalised. A pandas
+        object, such as a crosstab, is matched to the states by its labels.
     states : mapping
         ``{variable: [state, ...]}``, in axis order.
 
@@ -161,17 +162,19 @@ class JointTable(_NamedArray):
     """
 
     def __init__(self, values: ArrayLike, states: Mapping[Any, Iterable[Any]]) -> None:
-        self._states = {variable.name: variable.names for variable in read_variables(states)}
-        self.values = as_numbers(values, "values")
+        variables = read_variables(states)
+        self._states = {variable.name: variable.names for variable in variables}
+        self.values = read_array(values, variables, "values")
         if self.values.shape != (shape := tuple(map(len, self._states.values()))):
             raise ValueError(
                 f"values must have shape {shape}, for {self.variables}, not {self.values.shape}"
             )
         row = self.values.reshape(1, -1)
         are_counts = row.min() >= 0 and 0 < row.max() <= 2**63 and (row == row.round()).all()
-        if not are_counts and (fault := first_fault(row)):
+        if are_counts:
+            row /= row.sum()
+        elif fault := normalise(row):
             raise ValueError(f"values must be probabilities or whole counts, but they {fault[1]}")
-        renormalise(row)
 
     @classmethod
     def from_data(
@@ -193,7 +196,8 @@ class JointTable(_NamedArray):
         columns : name or list of names, optional
             The variables. By default, every column.
         states : mapping, optional
-            The states of some variables, in order. The rest get their columns' sorted labels.
+            The states of some variables, in order. The rest get their columns' categories, or else
+            their sorted labels.
         sample_weight : array_like, optional
             How many times each row counts.
         memory_limit : int

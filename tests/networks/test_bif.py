@@ -111,7 +111,7 @@ def test_gzip(read):
     assert_allclose(read(packed, "n.bif.gz").query("B"), [0.41, 0.59])
     with pytest.raises(ValueError, match="not a whole gzip file"):
         read(packed[:-20], "n.bif.gz")
-    with pytest.raises(TooLargeError, match=r"over 64\.0 KiB of text"):
+    with pytest.raises(TooLargeError, match=r"over 32\.0 KiB of text"):
         read(gzip.compress(b" " * 10**7), "n.bif.gz", memory_limit=2**20)
 
 

@@ -1,4 +1,5 @@
 import pickle
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from itertools import combinations
 
@@ -7,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from fastprob import _kernels
-from fastprob.networks import BayesianNetwork, TooLargeError, _evidence
+from fastprob.networks import BayesianNetwork, TooLargeError
 
 
 def random_evidence(network, rng):
@@ -129,11 +130,15 @@ def test_samples_follow_the_posterior(instruction_set, random_pair, evidence):
     assert frame.equals(network.sample(40_000, 0, evidence=evidence))
 
 
-def test_samples_without_pandas(base, monkeypatch):
-    expected = base.sample(20, 1)
-    monkeypatch.setattr(_evidence, "find_spec", lambda name: None)
-    assert {k: v.tolist() for k, v in base.sample(20, 1).items()} == expected.to_dict("list")
+def test_the_type_of_a_sample_does_not_depend_on_what_is_installed(base, monkeypatch):
+    expected = base.sample(20, 1).to_dict("list")
     assert len(base.sample(0)["A"]) == 0
+    monkeypatch.setitem(sys.modules, "pandas", None)
+    with pytest.raises(ImportError, match=r"pip install pandas.*as_frame=False"):
+        base.sample(20, 1)
+    columns = base.sample(20, 1, as_frame=False)
+    assert {name: cells.tolist() for name, cells in columns.items()} == expected
+    assert base.query_batch("A", columns).shape == (20, 2)
 
 
 def test_a_grid_is_swept():
