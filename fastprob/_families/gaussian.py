@@ -30,6 +30,7 @@ SURVEY_CELLS = 32768  # Wide data is surveyed on fewer rows, down to an eighth o
 # `Form.factorise`, where that floor is lost in their rounding.
 USUAL_FLOOR = 1e-6
 SMALL_VARIANCE = 1e-3
+AT_THE_FLOOR = 1.01  # times the floor
 COLLINEAR = 1e-11  # the share of its variance that a column may have left, given the others
 
 
@@ -175,18 +176,18 @@ class Gaussian(Family):
         floors = np.maximum(self.floors, 1e-14 * self.scales.units**2)
         residuals = self.form.pivots(factors, n_columns) ** -2.0
         if not isinstance(self.form, Full):
-            return bool((residuals <= 2 * self.form.diagonal(floors)).all(axis=1).any())
+            return bool((residuals <= AT_THE_FLOOR * self.form.diagonal(floors)).all(axis=1).any())
         if (residuals > 1e-5 * self.scales.variances + 1e3 * floors).all():
             return False
         # A residual variance holds the floors of the columns that predict it, too.
         whitened_floors = np.einsum("...ij,...ij,i->...j", factors, factors, floors)
         variances = self.form.pivots(self.form.covariances(factors), n_columns)
-        is_constant = variances <= 2 * floors
-        is_flat = (whitened_floors > 0.5) | (
+        is_constant = variances <= AT_THE_FLOOR * floors
+        is_flat = (whitened_floors * AT_THE_FLOOR >= 1) | (
             residuals <= COLLINEAR * np.maximum(variances, self.scales.units**2)
         )
-        is_flat = (is_flat & ~is_constant).sum(axis=1) - (is_flat | is_constant).all(axis=0).sum()
-        return bool(is_constant.all(axis=1).any() or (is_flat > 0).any())
+        is_flat &= ~is_constant & ~(is_flat | is_constant).all(axis=0)
+        return bool(is_constant.all(axis=1).any() or is_flat.any())
 
     def draw(
         self, parameters: Parameters, components: np.ndarray, rng: np.random.Generator

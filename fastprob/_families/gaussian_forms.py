@@ -49,6 +49,10 @@ class Form(ABC):
     @abstractmethod
     def moments(self, sums: np.ndarray, counts: np.ndarray, shifted: bool = True) -> Moments: ...
 
+    @abstractmethod
+    def scatter(self, sums: np.ndarray, n_components: int) -> np.ndarray:
+        """About the means that the sums were gathered at."""
+
     def completed(self, sums: np.ndarray, counts: np.ndarray, factors: np.ndarray) -> np.ndarray:
         """The sums with the expected part of every missing cell."""
         return sums
@@ -133,6 +137,9 @@ class Full(Form):
 
     def _divisors(self, counts: np.ndarray) -> Any:
         return counts[:, None, None]
+
+    def scatter(self, sums: np.ndarray, n_components: int) -> np.ndarray:
+        return self._unstacked(sums[n_components:].reshape(-1, sums.shape[1], sums.shape[1]))
 
     def recentre(self, sums: np.ndarray, counts: np.ndarray, moves: np.ndarray) -> np.ndarray:
         firsts, scatters = np.split(sums, [len(counts)])
@@ -222,12 +229,17 @@ class Diagonal(Form):
         scatter = seconds - (1 - GUARD) * firsts * shifts
         return Moments(shifts, self._pooled(scatter), self._pooled(observed))
 
+    def scatter(self, sums: np.ndarray, n_components: int) -> np.ndarray:
+        return self._pooled(sums[:, 2])
+
     def completed(self, sums: np.ndarray, counts: np.ndarray, factors: np.ndarray) -> np.ndarray:
         missing = counts[:, None] - sums[:, 0]
-        missing *= missing > 1e-11 * counts[:, None]  # The two totals differ by rounding too.
+        has_gaps = missing > 1e-11 * counts[:, None]  # The two totals differ by rounding too.
+        if not has_gaps.any():
+            return sums
         result = sums.copy()
         result[:, 0] = counts[:, None]
-        result[:, 2] += missing / factors.reshape(len(counts), -1) ** 2
+        result[:, 2] += has_gaps * missing / factors.reshape(len(counts), -1) ** 2
         return result
 
     def recentre(self, sums: np.ndarray, counts: np.ndarray, moves: np.ndarray) -> np.ndarray:

@@ -120,9 +120,7 @@ class VariationalGaussian(Gaussian):
         if "means" in fixed:
             disagreement = np.sqrt(prior.mean_precision) * (means - prior.mean)
         else:
-            means, _, disagreement = update_mean(
-                NormalWishart(*map(np.asarray, prior)), counts, means + shifts
-            )
+            means, _, disagreement = update_mean(self._conjugate, counts, means + shifts)
         parameters = self.with_counts({"means": means, FACTORS: current[FACTORS]}, counts)
         if FACTORS not in fixed:
             n_pooled = form.n_pooled(*means.shape)
@@ -131,8 +129,12 @@ class VariationalGaussian(Gaussian):
             parameters[FACTORS] = self.factorise((prior.covariance + scatter) / degrees)
         return parameters
 
+    @cached_property
+    def _conjugate(self) -> NormalWishart:
+        return NormalWishart(*map(np.asarray, self.prior))
+
     def with_counts(self, parameters: Parameters, counts: np.ndarray) -> Parameters:
-        shared = np.asarray(counts.mean()) if isinstance(self.form, Tied) else counts
+        shared = counts.sum() / len(counts) if isinstance(self.form, Tied) else counts
         return {
             **parameters,
             "mean_precision": self.prior.mean_precision + counts,

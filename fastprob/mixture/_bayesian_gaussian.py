@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from copy import copy
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .. import _kernels
 from .._checks import as_probabilities, check_choice, check_number, refuse_where
 from .._engine.em import Auto, Climb
 from .._engine.model import Mixing, Model, Point
@@ -22,6 +24,7 @@ from .._families.variational_weights import (
     VariationalWeights,
 )
 from .._families.weights import Weights
+from .._sources import open_source
 from ._bayesian_gaussian_bound import BoundProblem
 from ._bayesian_gaussian_predictive import log_predictive
 from ._gaussian_base import BaseGaussianMixture, as_definite, as_finite, as_positive
@@ -87,6 +90,9 @@ degrees_of_freedom_prior_, covariance_prior_
     mean_precision_: np.ndarray
     degrees_of_freedom_: Any
 
+    _keeps_float32 = False  # Nor does scikit-learn's.
+    _is_variational = True
+
     def __init__(
         self,
         n_components: int = 1,
@@ -133,11 +139,6 @@ degrees_of_freedom_prior_, covariance_prior_
         self.warm_start = warm_start
         self.verbose = verbose
         self.verbose_interval = verbose_interval
-
-    def _survey(self, data: Data, rng: np.random.Generator) -> Rows:
-        sample = super()._survey(data, rng)
-        self._choose_prior(data, sample)
-        return sample
 
     def _choose_prior(self, data: Data, sample: Rows) -> None:
         form, n_columns = self._form(), self.n_features_in_
@@ -243,10 +244,13 @@ degrees_of_freedom_prior_, covariance_prior_
         It is a mixture of Student's t, and integrates to 1. `score_samples`, as in scikit-learn,
         exponentiates expected logs, and integrates to less.
         """
+        if (source := open_source(X)) is not None:
+            goal = _kernels.sweep.LOG_NORMALISER
+            return self._by_chunk(source, copy(self).predictive_log_density, goal)
         parameters = self._fitted()[1][1]
         rows, family = self._read(X, False), replace(self._family(), as_wishart=False)
         weights = as_probabilities("weights_", self.weights_, (None,))
-        return log_predictive(family, parameters, weights, rows).astype(self._result_type(rows))
+        return log_predictive(family, parameters, weights, rows)
 
 
 def total_weight(rows: Rows) -> float:

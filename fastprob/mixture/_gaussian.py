@@ -21,7 +21,8 @@ from ._gaussian_docs import with_gaussian_docs
 class GaussianMixture(BaseGaussianMixture):
     """A mixture of multivariate normals, fitted by EM. It stands in for scikit-learn's.
 
-    NaN cells are missing, and are summed out exactly.
+    NaN cells are missing, and are summed out exactly. With float32 X, the parameters and
+    predictions are float32, though every sum is taken in float64.
 
     Parameters
     ----------

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from abc import abstractmethod
 from collections.abc import Hashable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -86,6 +86,7 @@ class BaseGaussianMixture(BaseMixture):
     # Attributes that were set by hand, with no fit, come with no survey.
     _scales: np.ndarray | None = None
     _dtype = "float64"
+    _keeps_float32: ClassVar[bool] = True
 
     def _check_settings(self) -> None:
         super()._check_settings()
@@ -120,7 +121,7 @@ class BaseGaussianMixture(BaseMixture):
         names = vars(self).get("feature_names_in_")
         return Rows((block,), column_names=None if names is None else (names,))
 
-    def _survey(self, data: Data, rng: np.random.Generator) -> Rows:
+    def _survey(self, data: Data, rng: np.random.Generator) -> None:
         if data.n_rows < max(2, self.n_components):
             raise ValueError(
                 "Expected n_samples >= n_components, and at least 2, but got "
@@ -134,8 +135,12 @@ class BaseGaussianMixture(BaseMixture):
             )
         sample = data.sample(SURVEY_ROWS, rng)
         self._scales = np.array(Scales.survey(sample.blocks[0], sample.weights))
-        self._dtype = "float32" if is_single(sample.blocks[0]) else "float64"
-        return sample
+        is_narrow = self._keeps_float32 and is_single(sample.blocks[0])
+        self._dtype = "float32" if is_narrow else "float64"
+        self._choose_prior(data, sample)
+
+    def _choose_prior(self, data: Data, sample: Rows) -> None:
+        """Record the prior, if there is one."""
 
     @abstractmethod
     def _given_weights(self, weights: np.ndarray, data: Data) -> Point:
@@ -178,6 +183,13 @@ class BaseGaussianMixture(BaseMixture):
             map(starts.draw, range(1 if self.n_init == "auto" else self.n_init))
         )
 
+    def _record(self, search: Search, climb: Climb[Point], continues: bool) -> None:
+        # The final scoring is at the means as stored, and far from 0 float32 rounds them coarsely.
+        mixing, gaussians = climb.point
+        means = gaussians["means"].astype(self._dtype).astype(np.float64)
+        climb.point = [mixing, {**gaussians, "means": means}]
+        super()._record(search, climb, continues)
+
     def _load_gaussians(self, n_components: int) -> Parameters:
         form, shape = self._form(), (n_components, self.n_features_in_)
         means, name = as_finite("means_", self.means_, shape), "precisions_cholesky_"
@@ -204,7 +216,7 @@ class BaseGaussianMixture(BaseMixture):
     def _lines(self, goal: int, X: Any, constants: bool = False) -> np.ndarray:
         model, point = self._fitted()
         rows = self._read(X, False)
-        dtype = self._result_type(rows) if goal != _kernels.sweep.LOG_JOINT else np.float64
+        dtype = np.float64 if goal == _kernels.sweep.LOG_JOINT else self._result_type(rows)
         return model.make_pass(goal, point, rows).lines(dtype)
 
     def _result_type(self, rows: Rows) -> type:

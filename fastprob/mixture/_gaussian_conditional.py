@@ -29,7 +29,7 @@ def condition(mixture: BaseGaussianMixture, given: Mapping[Hashable, float]) -> 
         # in its middle block, with no loss of digits to forming a precision.
         seen = ~np.isnan(row)
         order = np.concatenate([np.flatnonzero(part) for part in (~seen & ~is_kept, is_kept, seen)])
-        roots = np.linalg.qr(stacked(factors)[:, order].swapaxes(1, 2), mode="r")
+        roots = upper_roots(stacked(factors)[:, order].swapaxes(1, 2))
         last = len(row) - np.count_nonzero(seen)
         kept = slice(last - np.count_nonzero(is_kept), last)
         root, deviations = roots[:, kept, kept], (row - means)[:, seen, None]
@@ -37,7 +37,7 @@ def condition(mixture: BaseGaussianMixture, given: Mapping[Hashable, float]) -> 
             means[:, is_kept] - np.linalg.solve(root, roots[:, kept, last:] @ deviations)[..., 0]
         )
         # The factor is the upper root on the other side: reversing the columns swaps the sides.
-        factors = np.linalg.qr(root[..., ::-1], mode="r").swapaxes(1, 2)[:, ::-1, ::-1]
+        factors = upper_roots(root[..., ::-1]).swapaxes(1, 2)[:, ::-1, ::-1]
         factors = factors * np.sign(factors.diagonal(axis1=1, axis2=2))[:, None]
         factors = np.ascontiguousarray(factors).reshape(form.shape(*means.shape))
     else:
@@ -51,6 +51,11 @@ def condition(mixture: BaseGaussianMixture, given: Mapping[Hashable, float]) -> 
         result.feature_names_in_ = names[is_kept]
     result._store_gaussians(weights, {"means": means, FACTORS: factors})
     return result
+
+
+def upper_roots(matrices: np.ndarray) -> np.ndarray:
+    """For each A, an upper-triangular R with R'R = A'A."""
+    return np.asarray(np.linalg.qr(matrices, mode="r"))
 
 
 def read_given(

@@ -41,8 +41,7 @@ SHARED = {
     means_ : ndarray of shape (n_components, n_features)
     covariances_, precisions_, precisions_cholesky_ : ndarray
         Of shape (n_components, n_features, n_features) if "full", (n_features, n_features) if
-        "tied", (n_components, n_features) if "diag", and (n_components,) if "spherical". Like the
-        weights and means, they are float32 if X was.
+        "tied", (n_components, n_features) if "diag", and (n_components,) if "spherical".
     log_likelihood_ : float
         The total of `score_samples` over the training rows.
     n_iter_ : int

@@ -99,7 +99,7 @@ class GaussianStarts(Seeder):
     def _draw_rows(self, size: int) -> np.ndarray:
         weights = self.rows.row_weights()
         chances = weights / weights.sum()
-        return self.rng.choice(len(weights), size, np.count_nonzero(chances) < size, chances)
+        return self.rng.choice(len(weights), size, int(np.count_nonzero(chances)) < size, chances)
 
     def _random_rows(self) -> np.ndarray:
         return self.middle + self._deviations(self._draw_rows(self.n_components))

@@ -9,7 +9,7 @@ cdef enum:
     BREADTH = 3     # vectors of each, summed at once
 
 # A row is left out of a component's sums if its share is this small beside the largest so far.
-cdef double NEGLIGIBLE = 1e-16
+cdef double NEGLIGIBLE = 1e-14
 
 
 cdef inline void sum_few_columns(

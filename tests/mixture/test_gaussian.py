@@ -17,6 +17,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 from fastprob import BayesianGaussianMixture, GaussianMixture
+from fastprob._engine.rows import Rows
+from fastprob.mixture import _kmeans
 from fastprob.reference import gaussian as reference
 
 FORMS = ["full", "tied", "diag", "spherical"]
@@ -137,6 +139,25 @@ def test_every_start_takes_gaps_weights_and_labels(estimator, form, start):
     assert np.mean(found == 2 - SPECIES) > 0.8
 
 
+def test_k_means_moves_a_centre_from_a_cluster_with_two_to_a_pair_with_one():
+    rng = np.random.default_rng(0)
+    means = np.array([[0.0, 0], [20, 0], [20, 9], [0, 40]])
+    rows = Rows((np.repeat(means, 100, axis=0) + rng.normal(size=(400, 2)),))
+    stuck = _kmeans.lloyd(rows, np.array([[-1, 0], [1, 0], [20, 4], [0, 40.0]]), 50, means[0], rng)
+    mended = _kmeans.mend(rows, stuck, means[0], rng)
+    misses = [abs(centres - means[:, None]).max(axis=2).min(axis=1) for centres in (stuck, mended)]
+    assert misses[0].max() > 4
+    assert misses[1].max() < 0.4
+
+
+def test_a_strong_regulariser_settles_where_plain_em_does():
+    settings = {**iris_start("full"), "reg_covar": 0.1}
+    plain = GaussianMixture(**settings, tol=1e-13, max_iter=5000).fit(IRIS)
+    accelerated = GaussianMixture(**settings).fit(IRIS)
+    assert_allclose(accelerated.means_, plain.means_, atol=1e-5)
+    assert accelerated.n_iter_ < plain.n_iter_ / 2
+
+
 def test_with_every_label_known_the_fit_is_the_classes_own():
     model = GaussianMixture(3, reg_covar=0).fit(IRIS, labels=SPECIES)
     expected = [np.cov(IRIS[k == SPECIES].T, bias=True) for k in range(3)]
@@ -190,12 +211,13 @@ def test_attributes_set_by_hand_are_a_model():
 
 @both
 @every_form
-def test_float32_stays_float32(estimator, form):
+def test_float32_gives_scikit_learns_types(estimator, form):
     X = IRIS.astype(np.float32)
     model = estimator(2, covariance_type=form, random_state=0).fit(X)
     results = [model.weights_, model.means_, model.covariances_, model.precisions_]
-    results += [model.predict_proba(X), model.score_samples(X), model.impute(X)]
-    assert {result.dtype for result in results} == {np.dtype(np.float32)}
+    results += [model.predict_proba(X), model.score_samples(X)]
+    expected = np.float32 if estimator is GaussianMixture else np.float64
+    assert {result.dtype for result in results} == {np.dtype(expected)}
     assert model.predict_proba(IRIS).dtype == np.float64
 
 

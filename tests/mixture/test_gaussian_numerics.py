@@ -54,6 +54,12 @@ def test_the_log_likelihood_holds_with_an_outlier_or_a_tight_start(form, start):
     assert model.log_likelihood_ == pytest.approx(model.score_samples(X).sum(), abs=1e-6)
 
 
+def test_the_log_likelihood_of_float32_timestamps_is_that_of_the_stored_means():
+    X = (1.7e9 + 200 * PLANE).astype(np.float32)
+    model = fit(X)
+    assert model.log_likelihood_ == pytest.approx(model.score(X) * len(X), abs=1e-3)
+
+
 def test_overlapping_clusters_converge():
     model = fit(column(quantiles(800), 2 + quantiles(200)))
     assert model.log_likelihood_ == pytest.approx(-1650.619, abs=5e-4)
@@ -136,6 +142,14 @@ def test_a_collapsed_start_never_wins_over_a_sound_one(form):
     model = fit(X, form, 3, n_init=12, init_params="random_from_data")
     assert model.start_objectives_.max() > model.log_likelihood_ + 10
     assert model.precisions_.max() < 1e4
+
+
+def test_too_few_rows_for_their_columns_are_a_collapse_but_a_constant_column_is_not():
+    X, labels = np.c_[PLANE, np.ones(1000), 2 * PLANE[:, 1]], np.zeros(1000)
+    for n_rows, collapsed in [(4, True), (50, False)]:
+        labels[:n_rows] = 1
+        model, point = GaussianMixture(2).fit(X, labels=labels)._fitted()
+        assert model.is_degenerate(point) == collapsed
 
 
 def test_a_start_far_from_the_data_recovers():
