@@ -1,6 +1,9 @@
 """Pickles that later releases can open."""
 
+import sys
 from typing import Any, ClassVar
+
+from .pickles import restore
 
 # Raise this when the stored state changes, and upgrade older states in `__setstate__`.
 FORMAT_VERSION = 1
@@ -14,6 +17,12 @@ class Versioned:
     """
 
     _caches: ClassVar[tuple[str, ...]] = ()
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        cls, path = type(self), type(self).__module__.split(".")[:2]
+        if path[0] == "fastprob" and getattr(sys.modules[".".join(path)], cls.__name__, 0) is cls:
+            return restore, (path[1], cls.__name__), self.__getstate__()
+        return super().__reduce_ex__(protocol)  # A user's subclass goes by its own name.
 
     def __getstate__(self) -> dict[str, Any]:
         state = {name: value for name, value in vars(self).items() if name not in self._caches}

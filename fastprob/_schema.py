@@ -170,7 +170,7 @@ class Schema:
 
     def positions_in(self, table: Table | Schema) -> Sequence[int]:
         """Where each of these columns is in `table`: by name, if both sides have names."""
-        return self._match(table.names, table.named, owner) or range(len(self.names))
+        return self._match(table.names, table.named) or range(len(self.names))
 
     def rows(
         self, table: Table, unknown: str = "error", owner: str = "the model", first_row: int = 0

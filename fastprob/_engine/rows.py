@@ -19,7 +19,7 @@ Block: TypeAlias = Any
 Total = TypeVar("Total")
 
 # Collapsing is tried from this many rows, and is given up past a quarter of them or these cells.
-FEWEST_ROWS_TO_COLLAPSE = 512
+FEWEST_ROWS_TO_COLLAPSE, LEAST_SHRINKAGE = 512, 4
 MOST_COLLAPSED_CELLS = 1 << 21
 TRIAL_ROWS, FEWEST_TRIAL_REPEATS = 2048, 16  # fewer means over 100,000 kinds of row
 
@@ -104,24 +104,33 @@ class Rows:
         return replace(self.take(rows), weights=repeats * share)
 
     def collapsed(self) -> Rows:
-        if self.n_rows < FEWEST_ROWS_TO_COLLAPSE or any(map(is_sparse, self.blocks)):
+        if self.n_rows < FEWEST_ROWS_TO_COLLAPSE:
             return self
+        return self.distinct(self.n_rows // LEAST_SHRINKAGE, MOST_COLLAPSED_CELLS) or self
+
+    def distinct(self, most_rows: int, most_cells: int, hasty: bool = True) -> Rows | None:
+        """Each kind of row once, with its total weight, unless there are too many kinds.
+
+        If `hasty`, that is first judged from the repeats among the earliest rows.
+        """
+        if any(map(is_sparse, self.blocks)):
+            return None
         cells = self.blocks[0]
         if len(self.blocks) > 1 or self.labels is not None:
             cells = [column for block in self.blocks for column in block_columns(block)]
             cells += [] if self.labels is None else [self.labels]
         source = _kernels.sweep.Dense(cells)
         # With m equally likely rows, the first s hold about s^2 / 2m repeats.
-        limit = min(self.n_rows // 4, MOST_COLLAPSED_CELLS // source.n_columns)
-        if limit > TRIAL_ROWS:
+        limit = min(most_rows, most_cells // source.n_columns)
+        if hasty and limit > TRIAL_ROWS:
             trial = _kernels.sweep.DistinctRows(source, None, TRIAL_ROWS - FEWEST_TRIAL_REPEATS)
             if not trial.add(0, TRIAL_ROWS):
-                return self
+                return None
         distinct = _kernels.sweep.DistinctRows(source, self.weights, limit)
         n_calls = 1 + self.n_rows * source.n_columns // 10_000_000
         for start, stop in split_range(self.n_rows, n_calls, _kernels.sweep.TILE_ROWS):
             if not distinct.add(start, stop):
-                return self
+                return None
         first_rows = distinct.first_rows[: distinct.count]
         return replace(self.take(first_rows), weights=distinct.totals[: distinct.count])
 

@@ -16,13 +16,14 @@ from scipy import special
 from .._conjugate import dirichlet, gamma
 from .._conjugate.gamma import Gamma
 from ..special import softmax
+from .._pickling import Versioned
 from . import _checks as checks
 from . import _count_evidence as evidence
 
 Seed = int | np.random.Generator | None
 
 
-class BetaBinomial:
+class BetaBinomial(Versioned):
     """A Beta(a, b) belief about the probability of success.
 
     Parameters
@@ -95,7 +96,7 @@ class BetaBinomial:
         return np.stack(pair, axis=-1)
 
 
-class DirichletMultinomial:
+class DirichletMultinomial(Versioned):
     """A Dirichlet belief about the probabilities of several outcomes.
 
     Parameters
@@ -168,7 +169,7 @@ class DirichletMultinomial:
         return _observations(array, shape, "counts")
 
 
-class GammaPoisson:
+class GammaPoisson(Versioned):
     """A Gamma belief about the rate of events.
 
     Parameters

@@ -10,6 +10,7 @@ from scipy import special
 
 from .._conjugate import normal_wishart
 from .._conjugate.normal_wishart import NormalWishart
+from .._pickling import Versioned
 from . import _checks as checks
 from ._counts import Seed
 
@@ -17,7 +18,7 @@ from ._counts import Seed
 LEAST_UNEXPLAINED = 1e-13
 
 
-class NormalInverseWishart:
+class NormalInverseWishart(Versioned):
     """A belief about the mean and covariance of normal rows.
 
     The covariance is inverse-Wishart(`degrees_of_freedom`, `scale`). Given it, the mean is normal

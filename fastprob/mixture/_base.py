@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from abc import ABCMeta, abstractmethod
+from collections.abc import Callable
+from copy import copy
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -15,7 +17,6 @@ from .. import _kernels
 from .._checks import (
     InvalidParameterError,
     as_generator,
-    as_labels,
     as_probabilities,
     as_sample_weight,
     check_choice,
@@ -23,7 +24,7 @@ from .._checks import (
 )
 from .._engine.em import WINDOW, Auto, Climb, progress_bar
 from .._engine.model import Model, Point
-from .._engine.rows import Data, Rows
+from .._engine.rows import NO_WEIGHT, Data, Rows
 from .._engine.search import Search
 from .._engine.starts import Seeder
 from .._engine.sweep import Statistics
@@ -31,6 +32,9 @@ from .._estimator import all_or_nothing
 from .._families.simplex import weighted_log_sum
 from .._pickling import Versioned
 from .._schema import Schema
+from .._sources import Source, open_source
+from . import _online
+from ._reading import best_or_known, read_data
 from ._report import fitted
 from ._report.summary import Summary
 
@@ -49,10 +53,14 @@ class BaseMixture(Versioned, DensityMixin, BaseEstimator, metaclass=ABCMeta):
     weights_: np.ndarray
     lower_bounds_: Any
     n_features_in_: int
+    n_samples_seen_: float
+    elbo_: float
+    _running: dict[str, Any]  # the state of `partial_fit`
 
     # The names that `fixed` takes. Each has an argument NAME_init and an attribute NAME_.
     _parameter_names: ClassVar[tuple[str, ...]]
     _family_name: ClassVar[str] = "gaussian"  # of every column, unless `_schema` says otherwise
+    _is_variational: ClassVar[bool] = False
 
     @abstractmethod
     def _read(self, X: Any, reset: bool) -> Rows:
@@ -73,6 +81,20 @@ class BaseMixture(Versioned, DensityMixin, BaseEstimator, metaclass=ABCMeta):
     @abstractmethod
     def _store(self, point: Point) -> None:
         """Set the fitted attributes."""
+
+    def _learn_columns(self, source: Source) -> None:
+        """Record the columns of all the chunks, as `_read` does those of a table."""
+        self._read(source.head(), reset=True)
+
+    def _grow(self, X: Any, settled: bool) -> tuple[Schema, Schema] | None:
+        """Admit a batch's new categories, and return the old and new schemas if they differ.
+
+        Unless `settled`, a column whose family was inferred may take another.
+        """
+        return None
+
+    def _result_type(self, rows: Rows) -> type:
+        return np.float64
 
     def _survey(self, data: Data, rng: np.random.Generator) -> None:
         """Record what the model needs to know of the data before a fresh fit."""
@@ -118,13 +140,7 @@ class BaseMixture(Versioned, DensityMixin, BaseEstimator, metaclass=ABCMeta):
         return bool(self.warm_start) and hasattr(self, "converged_")
 
     def _read_data(self, X: Any, sample_weight: Any, labels: Any, reset: bool) -> Data:
-        rows = self._read(X, reset)
-        if sample_weight is None and labels is None:
-            return rows
-        weights = as_sample_weight(sample_weight, rows.n_rows)
-        if weights is not None and not weights.any():
-            raise ValueError("sample_weight is zero for every row; some weight must be positive")
-        return rows.annotated(weights, as_labels(labels, rows.n_rows, self.n_components))
+        return read_data(self, X, sample_weight, labels, reset, once=False)
 
     @all_or_nothing
     def fit(
@@ -139,7 +155,9 @@ class BaseMixture(Versioned, DensityMixin, BaseEstimator, metaclass=ABCMeta):
 
         Parameters
         ----------
-        X : array_like of shape (n_samples, n_features)
+        X : array_like of shape (n_samples, n_features), or a source of chunks
+            A memory map, a re-iterable source of chunks or a Dask collection is fitted exactly,
+            a part at a time. `sample_weight` and `labels` may then come in chunks too.
         y : ignored
         sample_weight : array_like of shape (n_samples,), optional
             How many times each row was seen.
@@ -153,16 +171,58 @@ class BaseMixture(Versioned, DensityMixin, BaseEstimator, metaclass=ABCMeta):
         self._check_settings()
         continues, rng = self._continues(), as_generator(self.random_state)
         data = self._read_data(X, sample_weight, labels, reset=not continues)
+        search, climb = self._climb(data, rng, continues)
+        self._record(search, climb, continues)
+        for name in ("_running", "n_samples_seen_"):
+            vars(self).pop(name, None)
+        climb.warn_unless_converged(stacklevel=4)
+        return self
+
+    @all_or_nothing
+    def partial_fit(
+        self,
+        X: ArrayLike,
+        y: None = None,
+        sample_weight: ArrayLike | None = None,
+        *,
+        labels: ArrayLike | None = None,
+        total_samples: float | None = None,
+        step_size: float | None = None,
+    ) -> Self:
+        """Take one step of online EM, or of stochastic variational inference, on a batch.
+
+        Batches should come in random order. They may be of any size, and bring new categories.
+        If this fails, the model is left as it was.
+
+        Parameters
+        ----------
+        X : array_like of shape (n_samples, n_features), or a source of batches
+        y, sample_weight, labels
+            As in `fit`.
+        total_samples : float, optional
+            The rows, or weight, in all the data, against which a prior is weighed. It holds for
+            later calls. By default it is `n_samples_seen_`, which counts a row once an epoch.
+        step_size : float, optional
+            This batch's share in the running statistics, up to 1. By default it shrinks, so that
+            the fit settles. A constant follows data that drifts.
+
+        Returns
+        -------
+        self
+        """
+        _online.partial_fit(self, X, sample_weight, labels, total_samples, step_size)
+        return self
+
+    def _climb(
+        self, data: Data, rng: np.random.Generator, continues: bool
+    ) -> tuple[Search, Climb[Point]]:
         if not continues:
             self._survey(data, rng)
         if self.max_iter == "auto" or self.max_iter > 2:
             data = data.collapsed()
         with progress_bar(self.verbose) as report:
             search = Search(self._make_model(), data, self.tol, self.max_iter, report)
-            climb = self._continue(search) if continues else self._search(search, rng)
-        self._record(search, climb, continues)
-        climb.warn_unless_converged(stacklevel=4)
-        return self
+            return search, self._continue(search) if continues else self._search(search, rng)
 
     def _continue(self, search: Search) -> Climb[Point]:
         if len(self.weights_) != self.n_components:
@@ -206,9 +266,10 @@ class BaseMixture(Versioned, DensityMixin, BaseEstimator, metaclass=ABCMeta):
         labels: ArrayLike | None = None,
     ) -> np.ndarray:
         """Fit, and return each row's most probable component, or its label if it has one."""
-        best = self.fit(X, y, sample_weight, labels=labels).predict(X)
-        known = as_labels(labels, len(best), self.n_components)
-        return best if known is None else np.where(known >= 0, known, best)
+        self.fit(X, y, sample_weight, labels=labels)
+        if (source := open_source(X, labels=labels)) is None:
+            return best_or_known(self, X, labels)
+        return source.lines(partial(best_or_known, copy(self)), np.empty(0, np.intp))
 
     def _fitted(self) -> tuple[Model, Point]:
         if "weights_" not in vars(self):
@@ -219,22 +280,38 @@ class BaseMixture(Versioned, DensityMixin, BaseEstimator, metaclass=ABCMeta):
         model, point = self._fitted()
         return model.make_pass(goal, point, self._read(X, False), constants=constants).lines()
 
+    def _predictions(self, goal: int, X: Any, constants: bool = False) -> Any:
+        if (source := open_source(X)) is None:
+            return self._lines(goal, X, constants)
+        return self._by_chunk(source, partial(copy(self)._lines, goal, constants=constants), goal)
+
+    def _by_chunk(self, source: Source, function: Callable[[Any], np.ndarray], goal: int) -> Any:
+        """A function of each chunk, end to end, whose result is shaped as that of `goal`."""
+        self._fitted()
+        kernel, dtype = _kernels.sweep, self._result_type(Rows((np.empty((0, 0), source.dtype),)))
+        shape = (0, len(self.weights_)) if goal == kernel.RESPONSIBILITIES else (0,)
+        like = np.empty(shape, np.intp if goal == kernel.BEST_COMPONENT else dtype)
+        return source.lines(function, like)
+
     def predict(self, X: ArrayLike) -> np.ndarray:
         """Each row's most probable component, of shape (n_samples,)."""
-        return self._lines(_kernels.sweep.BEST_COMPONENT, X)
+        return self._predictions(_kernels.sweep.BEST_COMPONENT, X)
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """The components' probabilities given each row, of shape (n_samples, n_components)."""
-        return self._lines(_kernels.sweep.RESPONSIBILITIES, X)
+        return self._predictions(_kernels.sweep.RESPONSIBILITIES, X)
 
     def score_samples(self, X: ArrayLike) -> np.ndarray:
         """Each row's log-likelihood, with every constant, of shape (n_samples,)."""
-        return self._lines(_kernels.sweep.LOG_NORMALISER, X, constants=True)
+        return self._predictions(_kernels.sweep.LOG_NORMALISER, X, constants=True)
 
     def _totals(self, X: Any, sample_weight: Any) -> Statistics:
         model, point = self._fitted()
-        data = self._read_data(X, sample_weight, None, reset=False)
-        return data.reduce(partial(model.gather, _kernels.sweep.OBJECTIVE, point))
+        data = read_data(self, X, sample_weight, None, reset=False, once=True)
+        totals = data.reduce(partial(model.gather, _kernels.sweep.OBJECTIVE, point))
+        if not totals.counts.any():
+            raise ValueError(NO_WEIGHT)
+        return totals
 
     def score(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None) -> float:
         """The rows' mean log-likelihood, weighted by `sample_weight`."""

@@ -85,6 +85,8 @@ class BayesianMixture(MixedColumns):
     [0.0, 0.0, 0.0, 0.0, 0.4, 0.6]
     """
 
+    _is_variational = True
+
     def __init__(
         self,
         n_components: int = 1,

@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 import operator
 import warnings
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,6 +19,7 @@ from .._engine.rows import Rows
 from .._engine.search import Search
 from .._frames import is_frame
 from .._schema import Schema, as_table
+from .._sources import Source
 from ._base import BaseMixture
 from ._report.impute import stack
 
@@ -39,9 +42,26 @@ class TableMixture(BaseMixture):
     def _read(self, X: Any, reset: bool) -> Rows:
         table = as_table(X)
         if reset:
-            self._adopt(Schema.learn(table, self._declared_families(), indicators=True))
+            self._adopt(_learn_schema(self._declared_families(), table))
             self._library = type(X).__module__.partition(".")[0] if is_frame(X) else None
         return self._schema().rows(table, self.unknown, type(self).__name__)
+
+    def _learn_columns(self, source: Source) -> None:
+        super()._learn_columns(source)
+        learn = partial(_learn_schema, self._declared_families())
+        self._adopt(source.reduce(operator.methodcaller("apply", learn)))
+
+    def _grow(self, X: Any, settled: bool) -> tuple[Schema, Schema] | None:
+        old = self._schema()
+        if not settled:
+            new = old + _learn_schema(self._declared_families(), X)
+        elif old.categories:
+            new = replace(old, undecided=[]).grown(as_table(X))
+        else:
+            return None
+        self._adopt(new)
+        is_same = new.families == old.families and np.array_equal(new.n_levels, old.n_levels)
+        return None if is_same else (old, new)
 
     def _adopt(self, schema: Schema) -> None:
         self._columns, self._last_schema = schema.state(), schema
@@ -99,3 +119,7 @@ class TableMixture(BaseMixture):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+
+def _learn_schema(families: Any, X: Any, **vectors: Any) -> Schema:
+    return Schema.learn(as_table(X), families, indicators=True)

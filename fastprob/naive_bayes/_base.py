@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence, Set
-from typing import Any, Self
+from copy import copy
+from functools import partial
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -13,23 +15,27 @@ from sklearn.exceptions import NotFittedError
 from .. import _kernels
 from .._checks import as_nonnegative, as_sample_weight
 from .._engine.faults import ImpossibleRow
-from .._engine.rows import Rows, block_shape, dense_cells
+from .._engine.rows import NO_WEIGHT, Rows, block_shape, dense_cells
 from .._engine.sweep import Pass
 from .._estimator import all_or_nothing
 from .._frames import listing, read_column
 from .._pickling import Versioned
+from .._sources import Source, open_source
 from ..special import logsumexp
+from ._chunks import PAIRED, Tally, count_hits
 from ._explanation import MOST_CELLS, Explanation
 from ._scorers import Scorer
 from ._targets import find_classes, read_targets
 
 
 class BaseNB(Versioned, ClassifierMixin, BaseEstimator, ABC):
-    """A fit adds rows to each class's statistics, so `fit` is one `partial_fit` from nothing."""
+    """A fit counts rows into each class's statistics, which merge, and then estimates."""
 
     classes_: np.ndarray
     class_count_: np.ndarray
     n_features_in_: int
+    # The attributes in which `_count` leaves statistics for each class.
+    _by_class: ClassVar[tuple[str, ...]]
 
     @abstractmethod
     def _check_settings(self) -> None: ...
@@ -43,8 +49,27 @@ class BaseNB(Versioned, ClassifierMixin, BaseEstimator, ABC):
         return self._read(X)
 
     @abstractmethod
-    def _absorb(self, rows: Rows, first: bool) -> None:
-        """Add labelled rows to the statistics, which start afresh if `first`, and estimate."""
+    def _count(self, rows: Rows) -> None:
+        """Set the statistics to those of these labelled rows alone."""
+
+    def _add(self, later: Self) -> None:
+        """Add the statistics of other rows, with the same classes and columns."""
+        for name in self._by_class:
+            setattr(self, name, getattr(self, name) + getattr(later, name))
+
+    def _merge(self, later: Self) -> None:
+        """`_add`, for a chunk whose columns have not been checked."""
+        ours, theirs = self._feature_names(), later._feature_names()
+        if ours != theirs:
+            raise ValueError(
+                f"the chunks of X differ in their columns: one has {len(ours)} features "
+                f"({listing(ours, 10)}), and a later one {len(theirs)} ({listing(theirs, 10)})"
+            )
+        self._add(later)
+
+    @abstractmethod
+    def _estimate(self) -> None:
+        """Set the fitted attributes that follow from the statistics."""
 
     @abstractmethod
     def _log_prior(self) -> np.ndarray: ...
@@ -60,16 +85,24 @@ class BaseNB(Versioned, ClassifierMixin, BaseEstimator, ABC):
         """Where each block's columns stand among the features."""
         return [slice(None)]
 
+    def __copy__(self) -> Self:
+        """With the caches, which a pickle leaves out."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
     def _feature_names(self) -> list[Any]:
         return list(vars(self).get("_column_names") or range(self.n_features_in_))
 
     @all_or_nothing
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit the model, forgetting any earlier fit.
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features)
+        X : array-like of shape (n_samples, n_features), or a source of chunks
+            A memory map, an iterable of chunks or a Dask collection is read in one pass. `y` and
+            `sample_weight` may then come in chunks too, or each chunk may be a tuple (X, y).
         y : array-like of shape (n_samples,)
         sample_weight : array-like of shape (n_samples,), optional
 
@@ -83,7 +116,9 @@ class BaseNB(Versioned, ClassifierMixin, BaseEstimator, ABC):
         return self
 
     @all_or_nothing
-    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+    def partial_fit(
+        self, X: Any, y: Any = None, classes: Any = None, sample_weight: Any = None
+    ) -> Self:
         """Add a batch of rows. Batches of any size give the model that `fit` gives on them all.
 
         Parameters
@@ -119,17 +154,51 @@ class BaseNB(Versioned, ClassifierMixin, BaseEstimator, ABC):
         self, X: Any, y: Any, classes: np.ndarray | None, sample_weight: Any, first: bool
     ) -> None:
         self._check_settings()
-        rows = self._read(X, reset=True) if first else self._read_more(X)
-        self.classes_, labels = read_targets(y, classes, rows.n_rows, type(self).__name__)
-        if len(self.classes_) > _kernels.sweep.MAX_COMPONENTS:
+        source = open_source(X, PAIRED, y=y, sample_weight=sample_weight)
+        if source is not None:
+            counted = source.reduce(partial(Tally.of, copy(self), classes)).model
+            if first:
+                self.__dict__ = vars(counted)
+            else:
+                self._merge(counted)
+        elif first:
+            self._count_rows(self._read(X, reset=True), y, classes, sample_weight)
+        else:
+            later = copy(self)
+            later._count_rows(later._read_more(X), y, classes, sample_weight)
+            self._add(later)
+        self._estimate()
+
+    def _count_rows(
+        self, rows: Rows, y: Any, classes: np.ndarray | None, sample_weight: Any
+    ) -> None:
+        classes, labels = read_targets(y, classes, rows.n_rows, type(self).__name__)
+        self._set_classes(classes)
+        self._count(rows.annotated(as_sample_weight(sample_weight, rows.n_rows), labels))
+
+    def _set_classes(self, classes: np.ndarray) -> None:
+        if len(classes) > _kernels.sweep.MAX_COMPONENTS:
             raise ValueError(
-                f"y has {len(self.classes_):,} classes, but the limit is "
+                f"y has {len(classes):,} classes, but the limit is "
                 f"{_kernels.sweep.MAX_COMPONENTS:,}"
             )
-        self._absorb(rows.annotated(as_sample_weight(sample_weight, rows.n_rows), labels), first)
+        self.classes_ = classes
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """The share of the rows, by `sample_weight`, whose class is predicted rightly."""
+        if (source := open_source(X, PAIRED, y=y, sample_weight=sample_weight)) is None:
+            return super().score(X, y, sample_weight)
+        self._require_fit()
+        right, total = source.reduce(partial(count_hits, copy(self)))
+        if not total:
+            raise ValueError(NO_WEIGHT)
+        return float(right / total)
 
     def predict(self, X: Any) -> np.ndarray:
         """The most probable class of each row, of shape (n_samples,)."""
+        if (source := open_source(X, PAIRED)) is not None:
+            self._require_fit()
+            return self._by_chunk(source, BaseNB.predict, np.asarray(self.classes_)[:0].copy())
         best = self._predict(_kernels.sweep.BEST_COMPONENT, X)
         return np.asarray(self.classes_).take(best)
 
@@ -188,8 +257,15 @@ class BaseNB(Versioned, ClassifierMixin, BaseEstimator, ABC):
 
     def _predict(self, goal: int, X: Any, absolute: bool = False) -> np.ndarray:
         self._require_fit()
+        if (source := open_source(X, PAIRED)) is not None:
+            dtype = self._result_type(Rows((np.empty((0, 0), source.dtype),)))
+            method = partial(_predict_chunk, goal, absolute)
+            return self._by_chunk(source, method, np.empty((0, len(self.classes_)), dtype))
         rows = self._read(X)
         return self._sweep(goal, rows, self._scorers(absolute), self._result_type(rows))
+
+    def _by_chunk(self, source: Source, method: Any, like: np.ndarray) -> Any:
+        return source.lines(partial(_ignoring_vectors, method, copy(self)), like)
 
     def _sweep(
         self, goal: int, rows: Rows, scorers: list[Scorer], dtype: type = np.float64
@@ -199,6 +275,14 @@ class BaseNB(Versioned, ClassifierMixin, BaseEstimator, ABC):
             return Pass(goal, self._log_prior(), terms, rows, rules).lines(dtype)
         except ImpossibleRow as error:
             raise ValueError(str(error).replace("every component", "every class")) from None
+
+
+def _predict_chunk(goal: int, absolute: bool, model: BaseNB, X: Any) -> np.ndarray:
+    return model._predict(goal, X, absolute)
+
+
+def _ignoring_vectors(method: Any, model: BaseNB, X: Any, **vectors: Any) -> np.ndarray:
+    return method(model, X)
 
 
 def read_prior(name: str, prior: Any, n_classes: int) -> np.ndarray:

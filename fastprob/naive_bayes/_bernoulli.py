@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -42,6 +41,7 @@ class BernoulliNB(DiscreteNB):
     feature_log_prob_: np.ndarray
     # The weight of each class's observed cells: in each column, or once if none had a gap.
     _observed: np.ndarray
+    _by_class = ("class_count_", "feature_count_", "_observed")
 
     def __init__(
         self,
@@ -67,12 +67,13 @@ class BernoulliNB(DiscreteNB):
     def _read(self, X: Any, reset: bool = False) -> Rows:
         return read_rows(self, X, reset, sparse="summed")
 
-    def _absorb(self, rows: Rows, first: bool) -> None:
-        statistics = rows.reduce(partial(gather_binary, len(self.classes_), self.binarize, True))
-        self._count_classes(statistics.counts, first)
-        observed, ones = statistics.sums
-        self._observed = observed if first else self._observed + observed
-        self.feature_count_ = ones if first else self.feature_count_ + ones
+    def _count(self, rows: Rows) -> None:
+        statistics = gather_binary(len(self.classes_), self.binarize, True, rows)
+        self.class_count_ = statistics.counts.copy()
+        self._observed, self.feature_count_ = statistics.sums
+
+    def _estimate(self) -> None:
+        super()._estimate()
         self.feature_log_prob_ = bernoulli_log_probs(
             self.feature_count_, self._observed, self._smoothing()
         )

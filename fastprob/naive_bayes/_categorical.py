@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.exceptions import DataConversionWarning
@@ -55,6 +54,7 @@ class CategoricalNB(DiscreteNB):
     category_count_: list[np.ndarray]
     feature_log_prob_: list[np.ndarray]
     n_categories_: np.ndarray
+    _by_class = ("class_count_", "category_count_")
 
     def __init__(
         self,
@@ -86,16 +86,19 @@ class CategoricalNB(DiscreteNB):
     def _read(self, X: Any, reset: bool = False) -> Rows:
         return read_rows(self, X, reset, sparse=None)
 
-    def _absorb(self, rows: Rows, first: bool) -> None:
+    def _count(self, rows: Rows) -> None:
         n_levels = np.maximum(_count_levels(rows), self._least_levels())
-        if not first:
-            n_levels = np.maximum(n_levels, self.n_categories_)
-        statistics = rows.reduce(partial(gather_categories, len(self.classes_), n_levels, False))
-        self._count_classes(statistics.counts, first)
-        if not first:
-            for counts, earlier in zip(statistics.sums, self.category_count_, strict=True):
-                counts[:, : earlier.shape[1]] += earlier
-        self.category_count_, self.n_categories_ = statistics.sums, n_levels.astype(np.int64)
+        statistics = gather_categories(len(self.classes_), n_levels, False, rows)
+        self.class_count_, self.category_count_ = statistics.counts.copy(), statistics.sums
+
+    def _add(self, later: Self) -> None:
+        self.class_count_ = self.class_count_ + later.class_count_
+        pairs = zip(self.category_count_, later.category_count_, strict=True)
+        self.category_count_ = [_padded_sum(*pair) for pair in pairs]
+
+    def _estimate(self) -> None:
+        super()._estimate()
+        self.n_categories_ = np.array([c.shape[1] for c in self.category_count_], np.int64)
         alpha = self._smoothing()
         self.feature_log_prob_ = [log_shares(counts, alpha) for counts in self.category_count_]
 
@@ -126,6 +129,13 @@ class CategoricalNB(DiscreteNB):
         return result
 
 
+def _padded_sum(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    narrow, wide = (first, second) if first.shape[1] < second.shape[1] else (second, first)
+    total = wide.copy()
+    total[:, : narrow.shape[1]] += narrow
+    return total
+
+
 def _count_levels(rows: Rows) -> np.ndarray:
     """One more than each column's largest code."""
     kernel, tile = _kernels.lookup, _kernels.sweep.TILE_ROWS
@@ -137,7 +147,7 @@ def _count_levels(rows: Rows) -> np.ndarray:
             if kernel.count_levels(source, row, min(row + tile, stop))[1] & kernel.INVALID:
                 raise explain(rows, row, [(NO_INFINITY, _scorers.NEGATIVE_CODE)])
     if any(found & kernel.FRACTION for _, found in surveys):
-        _warn_of_fractions(stacklevel=7)
+        _warn_of_fractions(stacklevel=8)
     return np.max([n_levels for n_levels, _ in surveys], axis=0)
 
 

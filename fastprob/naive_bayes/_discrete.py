@@ -47,10 +47,9 @@ class SmoothedNB(BaseNB):
     def _check_settings(self) -> None:
         check_choice("fit_prior", self.fit_prior, (True, False))
 
-    def _count_classes(self, counts: np.ndarray, first: bool) -> None:
-        self.class_count_ = counts.copy() if first else self.class_count_ + counts
+    def _estimate(self) -> None:
         if self.class_prior is not None:
-            prior = read_prior("class_prior", self.class_prior, len(counts))
+            prior = read_prior("class_prior", self.class_prior, len(self.classes_))
         else:
             prior = class_shares(self.class_count_ * self.fit_prior)
         self.class_log_prior_ = log_allowing_zero(prior)

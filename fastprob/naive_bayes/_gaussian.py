@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.utils import Tags
@@ -53,6 +52,8 @@ class GaussianNB(BaseNB):
     _counts: np.ndarray
     _moments: np.ndarray
     _overall: np.ndarray
+    _saw_only_single: bool
+    _by_class = ("_counts", "_moments")
 
     def __init__(self, *, priors: Any = None, var_smoothing: float = 1e-9) -> None:
         self.priors = priors
@@ -69,25 +70,30 @@ class GaussianNB(BaseNB):
     def _read(self, X: Any, reset: bool = False) -> Rows:
         return read_rows(self, X, reset, sparse=None)
 
-    def _absorb(self, rows: Rows, first: bool) -> None:
-        gather = partial(gather_moments, len(self.classes_))
-        totals = rows.reduce(gather)
-        counts, moments = totals.counts, totals.moments
-        unweighted = rows.weights is not None and rows.annotated(None, rows.labels).reduce(gather)
-        overall = (unweighted or totals).moments.pooled()
-        if not first:
-            counts = self._counts + counts
-            moments, overall = Moments(*self._moments) + moments, Moments(*self._overall) + overall
-        is_single = is_single_precision(rows.blocks[0]) and (first or self._is_single())
-        self._counts, self._moments, self._overall = counts, moments.state(), overall.state()
+    def _count(self, rows: Rows) -> None:
+        totals = unweighted = gather_moments(len(self.classes_), rows)
+        if rows.weights is not None:
+            unweighted = gather_moments(len(self.classes_), rows.annotated(None, rows.labels))
+        self._counts, self._moments = totals.counts, totals.moments.state()
+        self._overall = unweighted.moments.pooled().state()
+        self._saw_only_single = bool(is_single_precision(rows.blocks[0]))
 
+    def _add(self, later: Self) -> None:
+        self._counts = self._counts + later._counts
+        self._moments = (Moments(*self._moments) + Moments(*later._moments)).state()
+        self._overall = (Moments(*self._overall) + Moments(*later._overall)).state()
+        self._saw_only_single &= later._saw_only_single
+
+    def _estimate(self) -> None:
+        counts, moments, overall = self._counts, Moments(*self._moments), Moments(*self._overall)
+        names = vars(self)["_column_names"]
         if not np.isfinite(overall.squares).all():
-            check_variances(overall.means, overall.variances, rows)
+            check_variances(overall.means, overall.variances, names)
         means, variances = moments.estimates(counts)
         epsilon = self.var_smoothing * overall.variances.max()
         variances += epsilon
-        check_variances(means, variances, rows)
-        dtype = np.float32 if is_single and _fits_single(variances) else np.float64
+        check_variances(means, variances, names)
+        dtype = np.float32 if self._saw_only_single and _fits_single(variances) else np.float64
         self.theta_, self.var_ = means.astype(dtype), variances.astype(dtype)
         self.class_count_, self.epsilon_ = counts.astype(dtype), dtype(epsilon)
         self.class_prior_ = self._prior(counts).astype(dtype)

@@ -5,18 +5,20 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.utils import Tags
 
 from .._checks import as_floats, as_nonnegative, check_choice, check_number
 from .._engine.rows import Rows
-from .._frames import Table, label_codes, plain_values
+from .._frames import label_codes, plain_values
 from .._schema import Schema, as_table
 from . import _scorers, _statistics
 from ._discrete import SmoothedNB
 from ._statistics import Moments
+
+NUMERIC_PARTS = {"gaussian": 3, "poisson": 2, "bernoulli": 2}  # statistics for each column
 
 
 class NaiveBayes(SmoothedNB):
@@ -73,6 +75,7 @@ class NaiveBayes(SmoothedNB):
     # Statistics by family. Gaussian, Poisson and Bernoulli columns have one array whose last axis
     # is the columns; categorical columns and multinomials have an array each.
     _totals: dict[str, list[np.ndarray]]
+    _by_class = ("class_count_", "_totals")
 
     def __init__(
         self,
@@ -126,27 +129,33 @@ class NaiveBayes(SmoothedNB):
         """A batch may bring new categories, or the first values of a column."""
         table, old = as_table(X), self._schema
         if old.categories or old.undecided:
-            new = old.merged(Schema.learn(table, _settled_families(old, table)))
-            self._totals = _realign(self._totals, old, new, len(self.classes_))
-            self._adopt(new)
+            self._adopt(old.grown(table))
         return self._read(table)
 
-    def _absorb(self, rows: Rows, first: bool) -> None:
+    def _count(self, rows: Rows) -> None:
         schema, n_classes = self._schema, len(self.classes_)
         assert rows.column_names is not None
         totals: dict[str, list[np.ndarray]] = {}
-        parts = {}
         for group, block, names in zip(schema.groups, rows.blocks, rows.column_names, strict=True):
-            part = parts[group.family] = replace(rows, blocks=(block,), column_names=(names,))
+            part = replace(rows, blocks=(block,), column_names=(names,))
             counts, sums = _gather(group.family, part, n_classes, schema.n_levels)
             totals.setdefault(group.family, []).extend(sums)
-        self._totals = totals if first else _add(self._totals, totals)
-        self._count_classes(counts, first)
-        self._estimate()
-        if "gaussian" in parts:
-            _statistics.check_variances(self.means_, self.variances_, parts["gaussian"])
+        self.class_count_, self._totals = counts.copy(), totals
+
+    def _merge(self, later: Self) -> None:
+        self._add(later)  # Its schemas match the columns, by name.
+
+    def _add(self, later: Self) -> None:
+        ours, theirs = self._totals, later._totals
+        if later._schema is not self._schema:
+            schema, n_classes = self._schema + later._schema, len(self.classes_)
+            ours = _realign(ours, self._schema, schema, n_classes)
+            theirs = _realign(theirs, later._schema, schema, n_classes)
+            self._adopt(schema)
+        self.class_count_, self._totals = self.class_count_ + later.class_count_, _add(ours, theirs)
 
     def _estimate(self) -> None:
+        super()._estimate()
         totals, alpha = self._totals, float(self.alpha)
         none = np.empty((len(self.classes_), 0))
         self.means_ = self.variances_ = self.rates_ = self.bernoulli_log_prob_ = none
@@ -156,6 +165,7 @@ class NaiveBayes(SmoothedNB):
             self.means_, variances = moments.estimates(np.ones(len(self.classes_)))
             with np.errstate(invalid="ignore"):  # An overflow is refused afterwards.
                 self.variances_ = variances + self.var_smoothing * pooled.variances
+            _statistics.check_variances(self.means_, self.variances_, self._schema.group_names[-1])
         for observed, sums in totals.get("poisson", []):
             self.rates_ = _statistics.poisson_rates(sums, observed, alpha)
         for observed, ones in totals.get("bernoulli", []):
@@ -222,35 +232,41 @@ def _add(
     }
 
 
-def _settled_families(schema: Schema, table: Table) -> dict[Any, str]:
-    """The families that earlier batches fixed, under the names that `table` has for them."""
-    names = [table.names[position] for position in schema.positions_in(table)]
-    families: dict[Any, str] = {
-        tuple(names[column] for column in columns): "multinomial" for columns in schema.multinomials
-    }
-    for column, family in enumerate(schema.families):
-        if family != "multinomial" and column not in schema.undecided:
-            families[names[column]] = family
-    return families
-
-
 def _realign(
     totals: dict[str, list[np.ndarray]], old: Schema, new: Schema, n_classes: int
 ) -> dict[str, list[np.ndarray]]:
-    """The totals under a grown schema, with zeros for its new columns and categories."""
-    result = {"multinomial": totals.get("multinomial", []), "categorical": []}
-    for family, n_parts in [("gaussian", 3), ("poisson", 2), ("bernoulli", 2)]:
-        before, after = old.columns_of(family), new.columns_of(family)
-        result[family] = [np.zeros((n_parts, n_classes, len(after)))]
-        if before:
-            kept, arrived = np.isin(before, after), np.isin(after, before)
-            result[family][0][..., arrived] = totals[family][0][..., kept]
-    earlier = zip(old.categories, totals.get("categorical", []), strict=True)
-    by_column = dict(zip(old.columns_of("categorical"), earlier, strict=True))
+    """The totals under a grown schema, in its order, with zeros for what it has gained."""
+    moved = new.positions_in(old)  # each of its columns' old place
+    result: dict[str, list[np.ndarray]] = {"multinomial": [], "categorical": []}
+    for columns, before, counts in zip(
+        new.multinomials, old.multinomials, totals.get("multinomial", []), strict=True
+    ):
+        places = {column: place for place, column in enumerate(before)}
+        result["multinomial"].append(counts[:, [places[moved[column]] for column in columns]].copy())
+
+    earlier = {
+        column: (family, totals[family][0][..., place])
+        for family in NUMERIC_PARTS
+        for place, column in enumerate(old.columns_of(family))
+    }
+    for family, n_parts in NUMERIC_PARTS.items():
+        if columns := new.columns_of(family):
+            result[family] = [np.zeros((n_parts, n_classes, len(columns)))]
+        for place, column in enumerate(columns):
+            was, sums = earlier[moved[column]]
+            if was == family:
+                result[family][0][..., place] = sums
+            elif (was, family) == ("bernoulli", "gaussian"):
+                observed, ones = sums
+                means = ones / np.where(observed > 0, observed, 1)
+                result[family][0][..., place] = observed, means, ones * (1 - means)
+
+    tables = zip(old.categories, totals.get("categorical", []), strict=True)
+    by_column = dict(zip(old.columns_of("categorical"), tables, strict=True))
     for column, labels in zip(new.columns_of("categorical"), new.categories, strict=True):
         counts = np.zeros((n_classes, len(labels)))
-        if column in by_column:
-            codes, (old_labels, old_counts) = label_codes(labels), by_column[column]
+        if moved[column] in by_column:
+            codes, (old_labels, old_counts) = label_codes(labels), by_column[moved[column]]
             counts[:, [codes[label] for label in plain_values(old_labels)]] = old_counts
         result["categorical"].append(counts)
     return result

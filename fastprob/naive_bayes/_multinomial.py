@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,15 +19,14 @@ class CountNB(DiscreteNB):
 
     feature_count_: np.ndarray
     feature_log_prob_: np.ndarray
+    _by_class = ("class_count_", "feature_count_")
 
     def _read(self, X: Any, reset: bool = False) -> Rows:
         return read_rows(self, X, reset, sparse="any")
 
-    def _count(self, rows: Rows, first: bool) -> None:
-        statistics = rows.reduce(partial(gather_counts, len(self.classes_)))
-        self._count_classes(statistics.counts, first)
-        counts = statistics.sums[0]
-        self.feature_count_ = counts if first else np.add(counts, self.feature_count_, out=counts)
+    def _count(self, rows: Rows) -> None:
+        statistics = gather_counts(len(self.classes_), rows)
+        self.class_count_, self.feature_count_ = statistics.counts.copy(), statistics.sums[0]
 
     def _scorers(self, absolute: bool) -> list[_scorers.Scorer]:
         return [_scorers.multinomial(self._log_probs(), absolute)]
@@ -67,8 +65,8 @@ class MultinomialNB(CountNB):
         self.alpha, self.force_alpha = alpha, force_alpha
         self.fit_prior, self.class_prior = fit_prior, class_prior
 
-    def _absorb(self, rows: Rows, first: bool) -> None:
-        self._count(rows, first)
+    def _estimate(self) -> None:
+        super()._estimate()
         self.feature_log_prob_ = log_shares(self.feature_count_, self._smoothing())
 
 
@@ -114,8 +112,8 @@ class ComplementNB(CountNB):
         super()._check_settings()
         check_choice("norm", self.norm, (True, False))
 
-    def _absorb(self, rows: Rows, first: bool) -> None:
-        self._count(rows, first)
+    def _estimate(self) -> None:
+        super()._estimate()
         self.feature_all_ = self.feature_count_.sum(axis=0)
         weights = log_shares(self.feature_all_ - self.feature_count_, self._smoothing())
         np.negative(weights, out=weights)

@@ -131,9 +131,6 @@ class GaussianTotals:
     counts: np.ndarray
     moments: Moments
 
-    def __add__(self, other: GaussianTotals) -> GaussianTotals:
-        return GaussianTotals(self.counts + other.counts, self.moments + other.moments)
-
 
 def gather_moments(n_classes: int, rows: Rows) -> GaussianTotals:
     """One pass about a row of each class, and more only if that row was far from its mean."""
@@ -164,7 +161,7 @@ def _typical_rows(n_classes: int, rows: Rows) -> np.ndarray:
     return np.where(np.isfinite(cells), cells, 0)
 
 
-def check_variances(means: np.ndarray, variances: np.ndarray, rows: Rows) -> None:
+def check_variances(means: np.ndarray, variances: np.ndarray, names: Sequence[Any] | None) -> None:
     """Refuse a column whose squares leave the range of float64."""
     largest = variances.max(axis=0)
     if 1e-300 < largest.min() <= largest.max() < np.inf:
@@ -176,7 +173,8 @@ def check_variances(means: np.ndarray, variances: np.ndarray, rows: Rows) -> Non
         ((largest < 1e-300) & (spread > 0) & (spread < 1e-140), "small: its variance underflows"),
     ]:
         for column in np.flatnonzero(is_broken)[:1]:
-            raise ValueError(f"column {_name(rows, column)!r} of X is too {cause}. Rescale it")
+            name = int(column) if names is None else names[column]
+            raise ValueError(f"column {name!r} of X is too {cause}. Rescale it")
 
 
 def _name(rows: Rows, column: Any) -> Any:

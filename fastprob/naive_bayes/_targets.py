@@ -53,7 +53,7 @@ def _as_vector(y: Any) -> Any:
     warnings.warn(
         "A column-vector y was passed when a 1d array was expected; use y.ravel()",
         DataConversionWarning,
-        stacklevel=6,
+        stacklevel=7,
     )
     return y[:, 0]
 

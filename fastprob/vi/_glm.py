@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._sources import open_source
 from . import _families as families
 from ._bounds import Bounds
 from ._checks import Floats, choose
@@ -17,7 +18,7 @@ from ._distributions import Guide
 from ._effects import summarise_effects
 from ._families import BINOMIAL, FAMILIES, GAUSSIAN, NEGATIVE_BINOMIAL, Family, Response
 from ._groups import TOLERANCE, GroupedLikelihood, working_sums
-from ._inputs import read_groups, read_matrix, read_numbers
+from ._inputs import read_block
 from ._least_squares import LeastSquares
 from ._likelihood import Likelihood, Wanted
 from ._priors import (
@@ -31,7 +32,8 @@ from ._priors import (
     read_scale_priors,
     stated_prior,
 )
-from ._rows import ROW_WORK, Block, Rows
+from ._rows import ROW_WORK, Rows
+from ._spread import read_source
 from ._target import MAX_DENSE, Target
 from ._whitening import Whitening
 
@@ -50,7 +52,8 @@ class GLM(Target):
     Parameters
     ----------
     X : array_like, sparse matrix or DataFrame of shape (rows, columns), or None
-        None means no columns. A C-ordered float64 or float32 array is not copied.
+        None means no columns. A C-ordered float64 or float32 array is not copied. A Dask
+        collection, or a re-iterable source of chunks, is summed over a part at a time.
     y : array_like of shape (rows,)
     family : {"gaussian", "bernoulli", "binomial", "poisson", "negative_binomial"}
         The links are the identity, the logit and the log. The negative binomial's variance is
@@ -268,22 +271,10 @@ def _read_rows(
     X: Any, y: Any, groups: Any, sample_weight: Any, vectors: dict[str, Any]
 ) -> tuple[Rows, int, int, list[Any] | None, list[Any] | None]:
     """The rows, their shape, the columns' names and the groups' labels."""
-    response = read_numbers(y, "y")
-    n_rows = len(response)
-    if not n_rows:
-        raise ValueError("y is empty: a model needs at least one row")
-    matrix, columns = (np.empty((n_rows, 0)), None) if X is None else read_matrix(X)
-    if matrix.shape[0] != n_rows:
-        raise ValueError(f"X has {matrix.shape[0]} rows, but y has {n_rows}")
-    given: dict[str, Any] = {
-        name: read_numbers(values, name, n_rows)
-        for name, values in vectors.items()
-        if values is not None
-    }
-    if sample_weight is not None:
-        given["weight"] = read_numbers(sample_weight, "sample_weight", n_rows)
-    labels = None
-    if groups is not None:
-        given["group"], labels = read_groups(groups, n_rows)
-    rows = Rows.split(Block(0, matrix, response, **given), len(labels or ()))
-    return rows, n_rows, matrix.shape[1], columns, labels
+    given = {"y": y, "groups": groups, "sample_weight": sample_weight, **vectors}
+    # A file of floats is used where it lies, and is then checked only once.
+    is_in_place = isinstance(X, np.memmap) and X.dtype in ("f4", "f8") and X.flags.c_contiguous
+    if not is_in_place and (source := open_source(X, ("y",), **given)) is not None:
+        return read_source(source, groups is not None)
+    whole, columns, labels = read_block(X, **given)
+    return Rows.split(whole, len(labels or ())), *whole.X.shape, columns, labels

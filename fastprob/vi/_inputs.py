@@ -9,6 +9,35 @@ from numpy.typing import NDArray
 
 from .._frames import MISSING, Column, plain_values, read_column, read_table
 from ._checks import Floats, as_floats
+from ._rows import Block
+
+
+def read_block(
+    X: Any,
+    y: Any = None,
+    groups: Any = None,
+    sample_weight: Any = None,
+    labels: list[Any] | None = None,
+    **vectors: Any,
+) -> tuple[Block, list[Any] | None, list[Any] | None]:
+    """The rows as one block, the columns' names, and the groups' labels, found unless given."""
+    response = read_numbers(y, "y")
+    n_rows = len(response)
+    if not n_rows:
+        raise ValueError("y is empty: a model needs at least one row")
+    matrix, columns = (np.empty((n_rows, 0)), None) if X is None else read_matrix(X)
+    if matrix.shape[0] != n_rows:
+        raise ValueError(f"X has {matrix.shape[0]} rows, but y has {n_rows}")
+    given: dict[str, Any] = {
+        name: read_numbers(values, name, n_rows)
+        for name, values in vectors.items()
+        if values is not None
+    }
+    if sample_weight is not None:
+        given["weight"] = read_numbers(sample_weight, "sample_weight", n_rows)
+    if groups is not None:
+        given["group"], labels = read_groups(groups, n_rows, labels)
+    return Block(0, matrix, response, **given), columns, labels
 
 
 def read_matrix(X: Any, order: list[Any] | None = None) -> tuple[Any, list[Any] | None]:
@@ -48,6 +77,10 @@ def read_numbers(values: Any, name: str, n_rows: int | None = None) -> Floats:
     if n_rows is not None and not isinstance(values, str) and _is_scalar(values):
         return np.full(n_rows, as_floats(values, name))
     return np.array(_read_vector(values, name, n_rows).numbers(), np.float64)
+
+
+def find_groups(groups: Any) -> NDArray[Any]:
+    return _read_vector(groups, "groups", None).labels()
 
 
 def read_groups(

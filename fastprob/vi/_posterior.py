@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._pickling import Versioned
+from .._sources import open_source
 from ._checks import Floats, Seed, finite, require, whole_number
 from ._distributions import Guide, normal_quadrature
 from ._effects import draw_effects
@@ -159,6 +160,8 @@ class Posterior(Versioned):
         design = self._design
         if design is None:
             raise TypeError("only a GLM's posterior can predict; for a Model, use sample()")
+        if (source := open_source(X, groups=groups, offset=offset, trials=trials)) is not None:
+            return source.lines(self.predict, np.empty(0))
         matrix = self._new_rows(X, design, groups, offset, trials)
         n_rows, first = matrix.shape[0], int(design["intercept"])
         codes = np.full(n_rows, -1)

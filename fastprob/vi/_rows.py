@@ -75,7 +75,11 @@ class Rows:
         }
         return cls(
             [
-                replace(whole, first_row=start, **{k: v[start:stop] for k, v in present.items()})
+                replace(
+                    whole,
+                    first_row=whole.first_row + start,
+                    **{name: values[start:stop] for name, values in present.items()},
+                )
                 for start, stop in split_range(n_rows, n_blocks)
             ]
         )

@@ -1,0 +1,146 @@
+"""What a source of chunks is, and how to tell one from a table."""
+
+from __future__ import annotations
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self, TypeVar
+
+import numpy as np
+
+from .._frames import is_frame
+
+Result = TypeVar("Result")
+
+NO_ROWS = "X has 0 sample(s) while a minimum of 1 is required: no chunk holds a row"
+ROW_NUMBER = re.compile(r"(\brow |^(?:sample_weight|labels)\[)(\d+)")
+
+
+@dataclass(frozen=True, eq=False)
+class Chunk:
+    """One or more consecutive rows of a source, with their part of each vector."""
+
+    first_row: int
+    X: Any
+    vectors: dict[str, Any]
+
+    def apply(self, function: Callable[..., Result]) -> Result:
+        """``function(X, **vectors)``, whose errors count rows from the start of the source."""
+        try:
+            return function(self.X, **self.vectors)
+        except ValueError as error:
+            if self.first_row and len(error.args) == 1:
+                error.args = (ROW_NUMBER.sub(self._renumber, str(error)),)
+            raise
+
+    def _renumber(self, match: re.Match[str]) -> str:
+        return f"{match[1]}{self.first_row + int(match[2])}"
+
+
+class Source(ABC):
+    """Parts in order, none of them empty. They are `Chunk`s until `map` makes something else.
+
+    Functions must be pure and picklable, and may keep no view of a part.
+    """
+
+    @property
+    @abstractmethod
+    def n_rows(self) -> int: ...
+
+    @property
+    def dtype(self) -> np.dtype:
+        """The type of the cells, where it must be known before any is read."""
+        return np.dtype(np.float64)
+
+    @abstractmethod
+    def repeated(self) -> Self:
+        """This source, ready for many passes. One that allows only one is refused."""
+
+    @abstractmethod
+    def head(self) -> Any:
+        """A table that has the first row."""
+
+    @abstractmethod
+    def batches(self) -> Iterator[Chunk]:
+        """The chunks as the caller cut them, one at a time, in this process."""
+
+    @abstractmethod
+    def map(self, function: Callable[[Any], Any]) -> Self: ...
+
+    @abstractmethod
+    def reduce(
+        self, function: Callable[[Any], Result], until: Callable[[Result], bool] | None = None
+    ) -> Result:
+        """Add the parts' results in order. It may stop once `until` holds of the total."""
+
+    @abstractmethod
+    def lines(self, function: Callable[..., np.ndarray], like: np.ndarray) -> Any:
+        """``function(X, **vectors)`` of every chunk, end to end. `like` is that of no rows."""
+
+
+def is_dask(data: Any) -> bool:
+    return hasattr(type(data), "__dask_graph__") and type(data).__module__.startswith("dask")
+
+
+def is_parquet(data: Any) -> bool:
+    return hasattr(type(data), "num_row_groups")
+
+
+def is_on_disk(data: Any) -> bool:
+    """Whether this is a numeric matrix in a file: a memory map, or an HDF5 or Zarr array."""
+    is_stored = isinstance(data, np.memmap) or hasattr(type(data), "chunks")
+    kind = getattr(getattr(data, "dtype", None), "kind", "O") if is_stored else "O"
+    return kind in "fiub" and len(data.shape) == 2
+
+
+def is_table(data: Any) -> bool:
+    """Whether this has rows and columns, so that it cannot be one row of a list of rows."""
+    if isinstance(data, Mapping):
+        return any(
+            isinstance(cells, list) or getattr(cells, "shape", ()) for cells in data.values()
+        )
+    if isinstance(data, np.ndarray) and data.dtype.names:
+        return data.ndim == 1
+    return is_frame(data) or len(getattr(data, "shape", ())) == 2
+
+
+def is_tuple_of_parts(chunk: Any) -> bool:
+    return isinstance(chunk, tuple | list) and len(chunk) > 0 and is_table(chunk[0])
+
+
+def is_source(X: Any) -> bool:
+    if isinstance(X, Sequence):
+        return len(X) > 0 and (is_table(X[0]) or is_tuple_of_parts(X[0]))
+    if is_dask(X) or is_parquet(X) or is_on_disk(X):
+        return True
+    if is_frame(X) or isinstance(X, Mapping) or hasattr(X, "__array__") or hasattr(X, "shape"):
+        return False
+    return callable(X) or isinstance(X, Iterable)
+
+
+def count_rows(values: Any) -> int:
+    if hasattr(values, "shape"):
+        return values.shape[0]
+    return len(next(iter(values.values()), ()) if isinstance(values, Mapping) else values)
+
+
+def cut(values: Any, rows: slice) -> Any:
+    """Some rows of a table or a vector, by position."""
+    if isinstance(values, Mapping):
+        return {name: cut(cells, rows) for name, cells in values.items()}
+    return getattr(values, "iloc", values)[rows]
+
+
+def as_chunk_table(table: Any) -> Any:
+    """A table in a form that can be cut, and that the estimators read in place."""
+    if type(table) is np.memmap:
+        return np.asarray(table)
+    if hasattr(table, "tocsr"):
+        return table.tocsr()
+    if type(table).__name__ == "RecordBatch":
+        import pyarrow
+
+        return pyarrow.Table.from_batches([table])
+    return table

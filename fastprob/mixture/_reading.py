@@ -1,0 +1,58 @@
+"""From the arguments of a mixture's methods to `Data`, wherever the rows are."""
+
+from __future__ import annotations
+
+from copy import copy
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._checks import as_labels, as_sample_weight
+from .._engine.rows import NO_WEIGHT, Data, Rows
+from .._engine.spread import Spread
+from .._sources import Chunk, open_source
+
+if TYPE_CHECKING:
+    from ._base import BaseMixture
+
+
+def read_data(
+    mixture: BaseMixture, X: Any, sample_weight: Any, labels: Any, reset: bool, once: bool
+) -> Data:
+    """With `reset` the columns are recorded. With `once` the caller takes only one pass."""
+    source = open_source(X, sample_weight=sample_weight, labels=labels)
+    if source is None:
+        rows = read_rows(mixture, X, sample_weight, labels, reset)
+        if rows.weights is not None and not rows.weights.any():
+            raise ValueError(NO_WEIGHT)
+        return rows
+    source = source if once else source.repeated()
+    if reset:
+        mixture._learn_columns(source)
+    data = Spread(source.map(partial(_read_chunk, copy(mixture))))
+    if sample_weight is not None and not once:
+        data.require_weight()
+    return data
+
+
+def read_rows(
+    mixture: BaseMixture, X: Any, sample_weight: Any = None, labels: Any = None, reset: bool = False
+) -> Rows:
+    rows = mixture._read(X, reset)
+    if sample_weight is None and labels is None:
+        return rows
+    weights = as_sample_weight(sample_weight, rows.n_rows)
+    return rows.annotated(weights, as_labels(labels, rows.n_rows, mixture.n_components))
+
+
+def _read_chunk(mixture: BaseMixture, chunk: Chunk) -> Rows:
+    return replace(chunk.apply(partial(read_rows, mixture)), places=chunk.first_row)
+
+
+def best_or_known(mixture: BaseMixture, X: Any, labels: Any = None) -> np.ndarray:
+    """Each row's most probable component, or its label if it has one."""
+    best = mixture.predict(X)
+    known = as_labels(labels, len(best), mixture.n_components)
+    return best if known is None else np.where(known >= 0, known, best)
