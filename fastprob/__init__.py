@@ -4,9 +4,19 @@ Every name loads on first use, so importing fastprob costs next to nothing.
 """
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from . import _kernels  # noqa: F401  (an unbuilt checkout fails here, and says how to build)
+
+if TYPE_CHECKING:
+    from ._config import show_config as show_config
+    from ._threads import threads as threads
+    from .bayes import *  # noqa: F403
+    from .mixture import *  # noqa: F403
+    from .naive_bayes import *  # noqa: F403
+    from .networks import *  # noqa: F403
+    from .special import *  # noqa: F403
+    from .trials import *  # noqa: F403
 
 __version__ = "0.1.0"
 
