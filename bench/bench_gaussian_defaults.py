@@ -28,7 +28,7 @@ def sheared(n_rows, n_columns, n_components):
 
 
 def pixels():
-    return datasets.load_sample_image("china.jpg").reshape(-1, 3)[::10] / 255
+    return datasets.load_sample_image("china.jpg").reshape(-1, 3)[::30] / 255
 
 
 def heavy_tails():
@@ -40,17 +40,17 @@ WHOLE_FITS = {
     "faithful": (faithful, 2, "full", 3),
     "distinct 1k x 2": (lambda: blobs(1000, 2, 3, 30), 3, "full", 3),
     "distinct 10k x 8": (lambda: blobs(10_000, 8, 6, 15), 6, "full", 3),
-    "distinct 100k x 16": (lambda: blobs(100_000, 16, 16, 15), 16, "full", 3),
+    "distinct 30k x 16": (lambda: blobs(30_000, 16, 16, 15), 16, "full", 3),
     "distinct 1M x 2": (lambda: blobs(1_000_000, 2, 3, 30), 3, "full", 3),
     "distinct 50k x 32, diag": (lambda: blobs(50_000, 32, 20, 15), 20, "diag", 3),
     "distinct 5k x 100, tied": (lambda: blobs(5000, 100, 5, 20), 5, "tied", 3),
     "iris": (lambda: datasets.load_iris().data, 3, "full", 1),
     "wine": (lambda: datasets.load_wine().data, 3, "diag", 1),
     "breast cancer": (lambda: datasets.load_breast_cancer().data, 2, "full", 1),
-    "digits": (lambda: datasets.load_digits().data, 10, "full", 1),
+    "digits": (lambda: datasets.load_digits().data, 10, "diag", 1),
     "pixels": (pixels, 8, "full", 1),
     "moons": (lambda: datasets.make_moons(5000, noise=0.08, random_state=0)[0], 10, "full", 1),
-    "sheared 30k x 6": (lambda: sheared(30_000, 6, 5), 5, "full", 1),
+    "sheared 10k x 6": (lambda: sheared(10_000, 6, 5), 5, "full", 1),
     "heavy tails": (heavy_tails, 3, "full", 1),
     "overlapping 2k x 1": (lambda: blobs(2000, 1, 2, 10), 2, "full", 1),
     "overlapping 50k x 4": (lambda: blobs(50_000, 4, 5, 3), 5, "full", 1),
