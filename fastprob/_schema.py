@@ -1,6 +1,6 @@
 """What a model knows of a table's columns: their names, families and categories.
 
-Reading has two steps. `Schema.learn` looks at a table, or at each chunk of one before `merged`.
+Reading has two steps. `Schema.learn` looks at a table, or at chunks, whose schemas add up.
 `Schema.rows` then turns any table with those columns into blocks for the sweep.
 
 >>> table = as_table({"height": [1.7, 1.8], "eyes": ["grey", None], "visits": [0, 3]})
@@ -113,9 +113,9 @@ class Schema:
             categories = find_categories(cells, _native_numbers(table, columns))
         return cls(list(table.names), table.named, names, categories, multinomials, undecided)
 
-    def merged(self, other: Schema) -> Schema:
+    def __add__(self, other: Schema) -> Schema:
         """The schema of both chunks together, in this one's order of columns."""
-        theirs = self._match(other.names, other.named) or range(len(self.names))
+        theirs = self.positions_in(other)
         our_labels, their_labels = self._categories_by_column(), other._categories_by_column()
         families, categories, undecided = [], [], []
         for here, there in enumerate(theirs):
@@ -134,18 +134,16 @@ class Schema:
                 categories.append(unite(our_labels.get(here, none), their_labels.get(there, none)))
         return replace(self, families=families, categories=categories, undecided=undecided)
 
-    __add__ = merged
-
-    def grown(self, table: Table) -> Schema:
+    def grown(self, table: Table, owner: str) -> Schema:
         """With a later batch's new categories, and the families of columns that were all gaps."""
-        names = [table.names[position] for position in self.positions_in(table)]
+        names = [table.names[position] for position in self.positions_in(table, owner)]
         families: dict[Any, str] = {
             tuple(names[column] for column in group): "multinomial" for group in self.multinomials
         }
         for column, family in enumerate(self.families):
             if family != "multinomial" and column not in self.undecided:
                 families[names[column]] = family
-        return self.merged(Schema.learn(table, families))
+        return self + Schema.learn(table, families)
 
     def state(self) -> dict[str, Any]:
         return {item.name: getattr(self, item.name) for item in fields(self)}
@@ -168,9 +166,9 @@ class Schema:
     def group_names(self) -> tuple[list[Any], ...]:
         return tuple([self.names[position] for position in group.columns] for group in self.groups)
 
-    def positions_in(self, table: Table | Schema) -> Sequence[int]:
+    def positions_in(self, table: Table | Schema, owner: str = "the model") -> Sequence[int]:
         """Where each of these columns is in `table`: by name, if both sides have names."""
-        return self._match(table.names, table.named) or range(len(self.names))
+        return self._match(table.names, table.named, owner) or range(len(self.names))
 
     def rows(
         self, table: Table, unknown: str = "error", owner: str = "the model", first_row: int = 0
@@ -211,7 +209,7 @@ class Schema:
     def _categories_by_column(self) -> dict[int, np.ndarray]:
         return dict(zip(self.columns_of("categorical"), self.categories, strict=True))
 
-    def _match(self, names: list[Any], named: bool, owner: str = "the model") -> list[int] | None:
+    def _match(self, names: list[Any], named: bool, owner: str) -> list[int] | None:
         """The place of each of our columns among `names`, or None if they are in order."""
         if names == self.names:
             return None

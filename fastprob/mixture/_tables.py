@@ -52,11 +52,12 @@ class TableMixture(BaseMixture):
         self._adopt(source.reduce(operator.methodcaller("apply", learn)))
 
     def _grow(self, X: Any, settled: bool) -> tuple[Schema, Schema] | None:
-        old = self._schema()
+        old, table, owner = self._schema(), as_table(X), type(self).__name__
+        old.positions_in(table, owner)
         if not settled:
-            new = old + _learn_schema(self._declared_families(), X)
+            new = old + _learn_schema(self._declared_families(), table)
         elif old.categories:
-            new = replace(old, undecided=[]).grown(as_table(X))
+            new = replace(old, undecided=[]).grown(table, owner)
         else:
             return None
         self._adopt(new)

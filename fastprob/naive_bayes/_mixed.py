@@ -129,7 +129,7 @@ class NaiveBayes(SmoothedNB):
         """A batch may bring new categories, or the first values of a column."""
         table, old = as_table(X), self._schema
         if old.categories or old.undecided:
-            self._adopt(old.grown(table))
+            self._adopt(old.grown(table, type(self).__name__))
         return self._read(table)
 
     def _count(self, rows: Rows) -> None:
