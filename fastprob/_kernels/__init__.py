@@ -9,23 +9,24 @@ from __future__ import annotations
 
 import os
 from importlib import import_module
+from importlib.util import find_spec
 from types import ModuleType
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from . import anderson, diagonal, linear, lookup, quadratic, special, sweep  # noqa: F401
 
-try:
-    from .cpu_baseline import supported_levels
-except ModuleNotFoundError:
-    raise ImportError(
-        "fastprob's kernels are not built. In the checkout, run `pip install -e .` (or `make "
-        "build`). After `pip install .`, start Python outside the checkout, which hides the "
-        "installed copy."
-    ) from None
-
 level = ""
 _loaded: list[str] = []
+
+
+def supported_levels() -> list[str]:
+    """The instruction sets that are built and that this processor runs, narrowest first."""
+    if not find_spec(f"{__name__}.cpu_baseline"):
+        return []
+    from .cpu_baseline import supported_levels as runnable
+
+    return [name for name in runnable() if find_spec(f"{__name__}.sweep_{name}")]
 
 
 def use(name: str) -> None:
@@ -34,7 +35,7 @@ def use(name: str) -> None:
     # An illegal instruction is a crash, not an ImportError, so the processor is asked first.
     if name != "emulated" and name not in supported_levels():
         raise ValueError(
-            f"FASTPROB_SIMD is {name!r}, but this processor runs only {supported_levels()}"
+            f"FASTPROB_SIMD is {name!r}, but this processor and build run only {supported_levels()}"
         )
     level = name
     while _loaded:
@@ -55,4 +56,10 @@ def __getattr__(name: str) -> ModuleType:
     return module
 
 
+if not supported_levels():
+    raise ImportError(
+        "fastprob's kernels are not built. In the checkout, run `pip install -e .` (or `make "
+        "build`). After `pip install .`, start Python outside the checkout, which hides the "
+        "installed copy."
+    )
 use(os.environ.get("FASTPROB_SIMD", "").strip().lower() or supported_levels()[-1])
