@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from copy import copy
 from numbers import Integral, Real
 from typing import Any
 
@@ -130,16 +131,24 @@ def is_readable(array: np.ndarray) -> bool:
     return dtype.char in "dflqihbLQIHB?" and dtype.isnative and array.flags.aligned
 
 
-def readable_csr(matrix: Any, name: str = "X") -> Any:
-    """A SciPy sparse matrix as CSR that the kernels read, with each cell stored once."""
+def readable_csr(matrix: Any, name: str = "X", summed: bool = True) -> Any:
+    """A SciPy sparse matrix as CSR that the kernels read; if `summed`, each cell is stored once.
+
+    SciPy's own loops trust the indices, so they run only after a check.
+    """
     from ._engine.rows import as_source
 
     if matrix.ndim != 2 or matrix.dtype.kind not in "fiub":
         raise ValueError(f"{name} must be 2-D and real, not {matrix.ndim}-D {matrix.dtype}")
+    if matrix.format in ("csc", "bsr"):
+        copy(matrix).check_format()
     matrix = matrix.tocsr()
-    if not is_readable(matrix.data):
-        matrix = matrix.astype(np.float64)
-    if as_source(matrix).repeats_a_cell():
+    indices = (matrix.indices, matrix.indptr)
+    if not (is_readable(matrix.data) and all(is_readable(i) and i.flags.forc for i in indices)):
+        matrix = copy(matrix)
+        matrix.data = matrix.data.astype(np.float64)
+        matrix.indices, matrix.indptr = (i.astype(np.int64) for i in indices)
+    if summed and as_source(matrix).repeats_a_cell():
         matrix = matrix.astype(np.float64, copy=True)
         matrix.sum_duplicates()
     return matrix

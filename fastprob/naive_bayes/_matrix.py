@@ -71,8 +71,7 @@ def _read_sparse(X: Any, sparse: str | None) -> Any:
     if sparse is None:
         raise TypeError("Sparse data was passed for X, but dense data is required: use .toarray()")
     if X.ndim == 2 and all(X.shape):
-        X = X.tocsr()
-        return X if sparse == "any" and is_readable(X.data) else readable_csr(X)
+        return readable_csr(X, summed=sparse == "summed")
     return as_table(X)  # It refuses X, and says why.
 
 

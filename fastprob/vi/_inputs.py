@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._checks import readable_csr
 from .._frames import MISSING, Column, plain_values, read_column, read_table
 from ._checks import Floats, as_floats
 from ._rows import Block
@@ -46,11 +47,7 @@ def read_matrix(X: Any, order: list[Any] | None = None) -> tuple[Any, list[Any] 
     C-ordered float64 and float32 arrays are used where they lie, and sparse ones stay sparse.
     """
     if hasattr(X, "tocsr"):
-        matrix = X.tocsr(copy=True)
-        matrix.check_format()
-        if matrix.dtype.kind == "c":
-            raise ValueError("X must hold real numbers, not complex ones")
-        return matrix, None
+        return readable_csr(X).copy(), None
     if type(X) in (np.ndarray, np.memmap) and X.ndim == 2 and X.dtype in (np.float64, np.float32):
         return np.require(np.asarray(X), requirements=["C", "A"]), None
     if _is_one_column(X):
