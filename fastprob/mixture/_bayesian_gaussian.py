@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _kernels
-from .._checks import as_probabilities, check_choice, check_number, refuse_where
+from .._checks import as_floats, as_probabilities, check_choice, check_number, refuse_where
 from .._engine.em import Auto, Climb
 from .._engine.model import Mixing, Model, Point
 from .._engine.rows import Data, Rows
@@ -172,7 +172,7 @@ degrees_of_freedom_prior_, covariance_prior_
 
     def _family(self) -> VariationalGaussian:
         prior = GaussianPrior(
-            np.asarray(self.mean_prior_, np.float64),
+            as_floats("mean_prior_", self.mean_prior_, (self.n_features_in_,)),
             self.mean_precision_prior_,
             self.degrees_of_freedom_prior_,
             np.asarray(self.covariance_prior_, np.float64, order="C"),

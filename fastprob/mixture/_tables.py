@@ -72,6 +72,8 @@ class TableMixture(BaseMixture):
         """With `categories_` as they now stand. It is kept for its look-up tables."""
         categories, last = self._listed_categories(), self._last_schema
         if last is None or any(map(operator.is_not, categories, last.categories)):
+            if any(np.ndim(labels) != 1 for labels in categories):
+                raise ValueError("each entry of categories_ must be a 1-D array of labels")
             last = self._last_schema = Schema(**{**self._columns, "categories": categories})
         return last
 

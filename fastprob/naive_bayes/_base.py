@@ -22,7 +22,7 @@ from .._frames import listing, read_column
 from .._pickling import Versioned
 from .._sources import Source, open_source
 from ..special import logsumexp
-from ._chunks import PAIRED, Tally, count_hits
+from ._chunks import PAIRED, Tally, count_chunk_hits, count_hits
 from ._explanation import MOST_CELLS, Explanation
 from ._scorers import Scorer
 from ._targets import find_classes, read_targets
@@ -186,10 +186,11 @@ class BaseNB(Versioned, ClassifierMixin, BaseEstimator, ABC):
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The share of the rows, by `sample_weight`, whose class is predicted rightly."""
-        if (source := open_source(X, PAIRED, y=y, sample_weight=sample_weight)) is None:
-            return super().score(X, y, sample_weight)
         self._require_fit()
-        right, total = source.reduce(partial(count_hits, copy(self)))
+        if (source := open_source(X, PAIRED, y=y, sample_weight=sample_weight)) is None:
+            right, total = count_hits(self, X, y, sample_weight)
+        else:
+            right, total = source.reduce(partial(count_chunk_hits, copy(self)))
         if not total:
             raise ValueError(NO_WEIGHT)
         return float(right / total)
@@ -254,6 +255,8 @@ class BaseNB(Versioned, ClassifierMixin, BaseEstimator, ABC):
             raise NotFittedError(
                 f"This {type(self).__name__} instance is not fitted yet. Call 'fit' first."
             )
+        if np.ndim(self.classes_) != 1:
+            raise ValueError(f"classes_ must be 1-D, not of shape {np.shape(self.classes_)}")
 
     def _predict(self, goal: int, X: Any, absolute: bool = False) -> np.ndarray:
         self._require_fit()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from copy import copy
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -71,16 +72,21 @@ def _spread(totals: Any, places: np.ndarray, n_classes: int) -> Any:
     return result
 
 
-def count_hits(model: BaseNB, chunk: Chunk) -> np.ndarray:
+def count_hits(model: BaseNB, X: Any, y: Any = None, sample_weight: Any = None) -> np.ndarray:
     """The weight of the rows that are classified rightly, and of them all."""
+    predicted = model.predict(X)
+    classes, labels = read_targets(y, None, len(predicted), type(model).__name__)
+    if isinstance(classes[0], str) != isinstance(predicted[0], str):
+        raise ValueError(
+            f"Mix of label input types (string and number): y holds {classes[0]!r}, but the "
+            f"classes are like {predicted[0]!r}"
+        )
+    hits = Column("y", predicted).encode(classes, np.intp) == labels
+    weights = as_sample_weight(sample_weight, len(hits))
+    if weights is None:
+        return np.array([hits.sum(), len(hits)], np.float64)
+    return np.array([weights[hits].sum(), weights.sum()])
 
-    def count(X: Any, y: Any = None, sample_weight: Any = None) -> np.ndarray:
-        predicted = model.predict(X)
-        classes, labels = read_targets(y, None, len(predicted), type(model).__name__)
-        hits = Column("y", predicted).encode(classes, np.intp) == labels
-        weights = as_sample_weight(sample_weight, len(hits))
-        if weights is None:
-            return np.array([hits.sum(), len(hits)], np.float64)
-        return np.array([weights[hits].sum(), weights.sum()])
 
-    return chunk.apply(count)
+def count_chunk_hits(model: BaseNB, chunk: Chunk) -> np.ndarray:
+    return chunk.apply(partial(count_hits, model))

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.utils import Tags
 
 from .. import _kernels
-from .._checks import check_number
+from .._checks import as_floats, check_number
 from .._engine.rows import Rows
 from . import _scorers
 from ._base import BaseNB, class_shares, read_prior
@@ -107,7 +107,8 @@ class GaussianNB(BaseNB):
         return priors
 
     def _log_prior(self) -> np.ndarray:
-        return _kernels.linear.log_in_place(np.array(self.class_prior_, np.float64))
+        prior = as_floats("class_prior_", self.class_prior_, (len(self.classes_),))
+        return _kernels.linear.log_in_place(prior.copy())
 
     def _scorers(self, absolute: bool) -> list[_scorers.Scorer]:
         return [_scorers.gaussian(self.theta_, self.var_)]

@@ -181,7 +181,7 @@ class NaiveBayes(SmoothedNB):
             if family == "gaussian":
                 scorer = _scorers.gaussian(self.means_, self.variances_)
             elif family == "poisson":
-                rates = as_nonnegative("rates_", self.rates_, (None, None))
+                rates = as_nonnegative("rates_", self.rates_, (len(self.classes_), None))
                 scorer = _scorers.poisson(rates, absolute)
             elif family == "bernoulli":
                 table = as_floats("bernoulli_log_prob_", self.bernoulli_log_prob_, (None, None))
@@ -242,7 +242,9 @@ def _realign(
         new.multinomials, old.multinomials, totals.get("multinomial", []), strict=True
     ):
         places = {column: place for place, column in enumerate(before)}
-        result["multinomial"].append(counts[:, [places[moved[column]] for column in columns]].copy())
+        result["multinomial"].append(
+            counts[:, [places[moved[column]] for column in columns]].copy()
+        )
 
     earlier = {
         column: (family, totals[family][0][..., place])

@@ -66,7 +66,8 @@ def convert_and_evaluate(
 def numbers(values: Any, name: str) -> np.ndarray:
     array = np.asarray(values)
     if array.dtype.kind not in "biufc":
-        raise TypeError(f"{name} must hold numbers, but its dtype is {array.dtype}")
+        cause = "it is sparse" if hasattr(values, "tocsr") else f"its dtype is {array.dtype}"
+        raise TypeError(f"{name} must hold numbers, but {cause}")
     return array
 
 
