@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+LARGEST = 1e100  # Past this, squares overflow and beta quantiles are NaN.
+
 
 def real_array(values: Any, name: str) -> np.ndarray:
     """Integers and floats as they are; fractions, decimals and nullable columns as float64."""
@@ -35,14 +37,16 @@ def place(index: tuple[int, ...]) -> str:
     return str(list(index)) if index else ""
 
 
-def finite(values: Any, name: str) -> np.ndarray:
+def finite(values: Any, name: str, largest: float = LARGEST) -> np.ndarray:
     array = real_array(values, name).astype(np.float64, copy=False)
-    require(np.isfinite(array), array, name, "finite")
+    if not (abs(array) <= largest).all():
+        require(np.isfinite(array), array, name, "finite")
+        require(abs(array) <= largest, array, name, f"at most {largest:g} in size")
     return array
 
 
-def non_negative(values: Any, name: str) -> np.ndarray:
-    array = finite(values, name)
+def non_negative(values: Any, name: str, largest: float = LARGEST) -> np.ndarray:
+    array = finite(values, name, largest)
     require(array >= 0, array, name, "0 or more")
     return array
 
@@ -56,6 +60,7 @@ def positive(values: Any, name: str) -> np.ndarray:
 def whole(values: Any, name: str) -> np.ndarray:
     array = non_negative(values, name)
     require(array % 1 == 0, array, name, "a whole number")
+    require(array <= 2**53, array, name, "at most 2^53")
     return array.astype(np.int64)
 
 

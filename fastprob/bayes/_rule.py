@@ -57,7 +57,8 @@ def posterior(prior: ArrayLike, likelihood: ArrayLike) -> np.ndarray:
     result, doubtful = _apply(NORMALISE, MULTIPLY, prior, likelihood, "")
     if doubtful:
         unsettled = np.isnan(result[..., 0])
-        factors = non_negative(prior, "prior"), non_negative(likelihood, "likelihood")
+        most = float(np.finfo(np.float64).max)
+        factors = non_negative(prior, "prior", most), non_negative(likelihood, "likelihood", most)
         products = _scaled_products(*(x[unsettled] for x in np.broadcast_arrays(*factors)))
         totals = products.sum(axis=-1, keepdims=True)
         possible = np.ones(unsettled.shape, dtype=bool)
