@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from .._checks import readable_csr
 from .._frames import UNSEEN, Column, read_column, read_table
 from ..networks._evidence import read_weights
 from ..networks._names import Names
@@ -110,7 +111,8 @@ class _Data:
     """The model's columns of X: by name where both have names, and otherwise by position."""
 
     def __init__(self, X: Any, names: list[Any]) -> None:
-        self.names, self.matrix = names, sparse.csc_array(X) if sparse.issparse(X) else None
+        self.names = names
+        self.matrix = sparse.csc_array(readable_csr(X)) if sparse.issparse(X) else None
         self.model_has_names = names != list(range(len(names)))
         if self.matrix is None:
             self.table = read_table(X)
