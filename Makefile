@@ -24,10 +24,11 @@ test: build $(VENV)/.has-test
 bench: build $(VENV)/.has-test $(VENV)/.has-bench
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m pytest bench
 
+# cython-lint looks for pycodestyle on the PATH.
 lint: $(VENV)/.has-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/cython-lint $(CYTHON_SOURCES)
+	PATH="$(abspath $(BIN)):$$PATH" cython-lint $(CYTHON_SOURCES)
 	$(BIN)/mypy
 
 # A copy is built with bounds checks, AddressSanitizer and UBSan. Needs Linux and GCC.

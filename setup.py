@@ -35,7 +35,7 @@ LEVEL_FLAGS = {
 }
 
 if MSVC:
-    COMPILE_FLAGS = ["/O2", "/std:c++17"]
+    COMPILE_FLAGS = ["/O2", "/std:c++17", "/bigobj", "/utf-8", "/D_USE_MATH_DEFINES="]
 else:
     # Hidden visibility keeps each level's inline functions in its own shared object. Products
     # are fused only where the source says `fma`, so a row's result is the same in every loop.
@@ -43,9 +43,8 @@ else:
     COMPILE_FLAGS += ["-ffp-contract=off", "-fno-wrapv"]
     # GCC 12 warns thousands of times about its own AVX-512 headers.
     COMPILE_FLAGS += ["-Wno-uninitialized"]
-SANITIZE_FLAGS = (
-    ["-O1", "-g1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"] if SANITIZE else []
-)
+SANITIZERS = ["-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
+SANITIZE_FLAGS = ["-O1", "-g1", "-D_GLIBCXX_ASSERTIONS", *SANITIZERS] if SANITIZE else []
 
 DIRECTIVES = {
     "language_level": 3,
@@ -61,7 +60,7 @@ DIRECTIVES = {
 PREAMBLE = """\
 #ifdef _MSC_VER
 #define CYTHON_INLINE __forceinline
-#else
+#elif !defined(__SANITIZE_ADDRESS__)  // Instrumented, the unrolled loops take minutes to compile.
 #define CYTHON_INLINE inline __attribute__((always_inline))
 #endif
 """
