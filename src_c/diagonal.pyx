@@ -9,8 +9,8 @@ from libc.string cimport memcpy
 from arrays cimport read_doubles, write_doubles
 from blocking cimport Upcoming, even_share, fetch_upcoming, load_part, store_part
 from simd cimport (
-    LANES, absolute, all_lanes, any_lane, fma, fnma, keep, load, mask, maximum, prefetch, select,
-    splat, square_root, store, sum_lanes, vec, vector_log,
+    LANES, absolute, all_lanes, any_lane, fma, fnma, keep, load, mask, max_lane, maximum, prefetch,
+    select, splat, square_root, store, sum_lanes, vec, vector_log,
 )
 from sweep cimport STEP, TILE, Dense, Source, Term, Tile, whole_vectors
 
@@ -18,5 +18,6 @@ cnp.import_array()
 
 include "diagonal/cells.pxi"
 include "diagonal/scores.pxi"
+include "diagonal/members.pxi"
 include "diagonal/moments.pxi"
 include "diagonal/term.pxi"

@@ -7,12 +7,12 @@ cimport cython
 cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY, exp, fabs, log, sqrt
-from libc.stdint cimport int32_t, uint32_t
+from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcmp, memcpy, memset
 from libcpp.algorithm cimport nth_element
 from libcpp.atomic cimport atomic
 
-from arrays cimport read_doubles, write_doubles
+from arrays cimport read_doubles, read_indices, write_doubles
 from simd cimport (
     LANES, absolute, all_lanes, any_lane, fma, fnma, keep, load, mask, max_lane, maximum, minimum,
     prefetch, splat, square_root, store, sum_lanes, vec, vector_log,
@@ -24,7 +24,9 @@ cnp.import_array()
 cdef double CELL_LIMIT = 1e150      # beyond it, squares overflow
 cdef double HALF_LOG_2PI = 0.9189385332046727
 
+include "diagonal/members.pxi"
 include "quadratic/whiten.pxi"
+include "quadratic/lanes.pxi"
 include "quadratic/scatter.pxi"
 include "quadratic/factors.pxi"
 include "quadratic/parameters.pxi"

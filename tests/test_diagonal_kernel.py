@@ -11,7 +11,7 @@ from fastprob._engine.sweep import Pass
 pytestmark = pytest.mark.usefixtures("instruction_set")
 
 SHAPES = [(1, 1, 1), (131, 2, 3), (300, 7, 5), (77, 9, 2), (260, 19, 9), (140, 32, 4), (150, 70, 6)]
-SHAPES += [(129, 17, 3)]
+SHAPES += [(129, 17, 3), (200, 15, 2), (140, 515, 2)]
 
 
 def sweep(goal, term, X, weights=None, labels=None, offsets=None):
@@ -52,6 +52,18 @@ def test_scores_and_soft_moments(shape, gaps, order):
     assert_allclose(found.log_likelihood, weights @ logsumexp(expected, axis=1), rtol=1e-13)
     shares = weights[:, None] * softmax(expected, axis=1)
     assert_allclose(found.sums[0], moments(X, centres, shares), rtol=1e-11, atol=1e-11)
+
+
+@pytest.mark.parametrize("gaps", [0, 0.2])
+@pytest.mark.parametrize("n_columns", [16, 23, 70])
+def test_common_and_rare_components_in_one_tile(n_columns, gaps):
+    X, centres, variances, _ = problem(300, n_columns, 4, gaps)
+    centres[2:] += [[50], [-50]]
+    X[::9] += 50
+    X[1::40] -= 50
+    term = _kernels.diagonal.normal_term(centres, variances)
+    expected = moments(X, centres, softmax(log_densities(X, centres, variances), axis=1))
+    assert_allclose(sweep("EXPECTED", term, X).statistics().sums[0], expected, 1e-11, 1e-9)
 
 
 @pytest.mark.parametrize("gaps", [0, 0.2])

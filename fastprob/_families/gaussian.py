@@ -16,12 +16,14 @@ from .._engine.em import Auto
 from .._engine.faults import NO_INFINITY, CellRule, Infeasible
 from .._engine.model import Family, Parameters
 from .._engine.rows import Block, block_shape, dense_cells, take_rows
+from .._threads import map_blocks, split_range
 from .gaussian_forms import TINY, TOO_LARGE, Form, Full
 
 if TYPE_CHECKING:
     from .._kernels.sweep import Term
 
 FACTORS = "precisions_cholesky"
+DRAWN_AT_ONCE = 1 << 15  # cells, from a generator of their own
 SURVEY_ROWS = 1024
 SURVEY_CELLS = 32768  # Wide data is surveyed on fewer rows, down to an eighth of them.
 
@@ -193,10 +195,17 @@ class Gaussian(Family):
         self, parameters: Parameters, components: np.ndarray, rng: np.random.Generator
     ) -> np.ndarray:
         means = parameters["means"]
-        cells = rng.standard_normal((len(components), means.shape[1]))
-        for k in np.unique(components):
-            rows = components == k
-            cells[rows] = means[k] + self.form.colour(cells[rows], parameters[FACTORS], k)
+        cells = np.empty((len(components), means.shape[1]))
+        colour = self.form.colouring(means, parameters[FACTORS])
+        blocks = split_range(len(cells), 1 + cells.size // DRAWN_AT_ONCE)
+        seeds = rng.integers(1 << 63, size=len(blocks)) if len(blocks) > 1 else [rng]
+
+        def draw_block(index: int) -> None:
+            rows = slice(*blocks[index])
+            np.random.default_rng(seeds[index]).standard_normal(out=cells[rows])
+            colour(cells[rows], components[rows])
+
+        map_blocks(draw_block, range(len(blocks)))
         return cells
 
     def fill(

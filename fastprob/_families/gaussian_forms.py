@@ -7,7 +7,8 @@ the upper-triangular U with U U' = precision, or one over each standard deviatio
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -21,6 +22,9 @@ HALF_LOG_2PI = 0.9189385332046727
 GUARD = 1e-14
 TINY = 1e-300
 TOO_LARGE = "Values beyond 1e150 are too large to square"
+
+# Turns standard normal rows, in place, into draws from the components listed beside them.
+Colouring: TypeAlias = Callable[[np.ndarray, np.ndarray], None]
 
 
 class Moments(NamedTuple):
@@ -99,8 +103,7 @@ class Form(ABC):
     def unpack(self, vector: np.ndarray, units: np.ndarray, floors: np.ndarray) -> np.ndarray: ...
 
     @abstractmethod
-    def colour(self, noise: np.ndarray, factors: np.ndarray, component: int) -> np.ndarray:
-        """Standard normal rows, given a component's covariance."""
+    def colouring(self, means: np.ndarray, factors: np.ndarray) -> Colouring: ...
 
     @abstractmethod
     def fill(
@@ -178,8 +181,9 @@ class Full(Form):
     def unpack(self, vector: np.ndarray, units: np.ndarray, floors: np.ndarray) -> np.ndarray:
         return self._unstacked(_kernels.quadratic.unpack_factors(vector, units, floors))
 
-    def colour(self, noise: np.ndarray, factors: np.ndarray, component: int) -> np.ndarray:
-        return noise @ np.linalg.inv(factors[component] if factors.ndim == 3 else factors)
+    def colouring(self, means: np.ndarray, factors: np.ndarray) -> Colouring:
+        roots = _kernels.quadratic.invert(stacked(factors))
+        return _kernels.quadratic.QuadraticTerm(means, roots, silent=True).multiply
 
     def fill(
         self, cells: np.ndarray, means: np.ndarray, factors: np.ndarray, shares: np.ndarray
@@ -256,7 +260,7 @@ class Diagonal(Form):
     def factorise(
         self, covariances: np.ndarray, units: np.ndarray | None = None
     ) -> np.ndarray | None:
-        if covariances.min() > 0 and covariances.max() < np.inf:
+        if _kernels.quadratic.are_above(np.ascontiguousarray(covariances), 0):
             return 1 / np.sqrt(covariances)
         return None
 
@@ -277,8 +281,14 @@ class Diagonal(Form):
         logs = np.maximum(vector.reshape(-1, *least.shape), -300)
         return np.exp(np.minimum(logs, -0.5 * np.log(least + TINY)))
 
-    def colour(self, noise: np.ndarray, factors: np.ndarray, component: int) -> np.ndarray:
-        return noise / factors[component]
+    def colouring(self, means: np.ndarray, factors: np.ndarray) -> Colouring:
+        deviations = 1 / self.pivots(factors, means.shape[1])
+
+        def colour(noise: np.ndarray, components: np.ndarray) -> None:
+            noise *= deviations.take(components, axis=0)
+            noise += means.take(components, axis=0)
+
+        return colour
 
     def fill(
         self, cells: np.ndarray, means: np.ndarray, factors: np.ndarray, shares: np.ndarray

@@ -215,9 +215,8 @@ degrees_of_freedom_prior_, covariance_prior_
         degrees = as_finite(
             name, self.degrees_of_freedom_, () if isinstance(self._form(), Tied) else shape
         )
-        refuse_where(
-            name, degrees, degrees <= self.n_features_in_ - 1, "it must exceed n_features - 1"
-        )
+        if not _kernels.quadratic.are_above(degrees, least := self.n_features_in_ - 1):
+            refuse_where(name, degrees, degrees <= least, "it must exceed n_features - 1")
         parameters["degrees_of_freedom"] = degrees
         if isinstance(mixing, Weights):
             return [{"weights": weights}, parameters]

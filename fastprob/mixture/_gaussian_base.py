@@ -31,14 +31,14 @@ MOST_MATRIX_CELLS = 1 << 30  # in all the covariance matrices together
 
 def as_finite(name: str, values: Any, shape: tuple[int | None, ...]) -> np.ndarray:
     array = np.asarray(as_floats(name, values, shape), order="C")
-    if not np.isfinite(array).all():
+    if not _kernels.quadratic.are_above(array, -np.inf):
         refuse_where(name, array, ~np.isfinite(array), "it must be finite")
     return array
 
 
 def as_positive(name: str, values: Any, shape: tuple[int | None, ...]) -> np.ndarray:
     array = np.asarray(as_floats(name, values, shape), order="C")
-    if not (array.min() > 0 and array.max() < np.inf):
+    if not _kernels.quadratic.are_above(array, 0):
         refuse_where(
             name, array, ~((array > 0) & (array < np.inf)), "it must be finite and positive"
         )

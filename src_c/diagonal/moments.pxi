@@ -2,34 +2,13 @@
 # cells, then the weighted sums of their differences and of the differences' squares. The first
 # line is written only where there may be gaps; the weight of other rows is kept as one number.
 
-cdef extern from *:
-    """
-    #define lane_bits(where) (where).mask()
-    """
-    uint64_t lane_bits(mask) nogil
+cdef extern from "simd.h" nogil:
+    vec sum_each "xsimd::haddp"(const vec*)     # of LANES vectors, into a lane each
 
 
 cdef enum:
     SUM_VECTORS = 4         # of columns, summed at once
-
-# A tile's shares below this part of their component's total cannot add up to a rounding error.
-cdef double NEGLIGIBLE = 2.0 ** -64
-
-# For each pattern of lanes: those that are set, a byte each, and their number.
-cdef uint64_t[256] SET_LANES
-cdef uint8_t[256] N_SET_LANES
-
-
-cdef void tabulate_lanes() noexcept:
-    cdef int pattern, lane
-    for pattern in range(256):
-        for lane in range(8):
-            if pattern >> lane & 1:
-                (<uint8_t*>&SET_LANES[pattern])[N_SET_LANES[pattern]] = lane
-                N_SET_LANES[pattern] += 1
-
-
-tabulate_lanes()
+    EVERY_ROW = -1          # in place of a count of members, if they are too many to visit singly
 
 
 cdef struct Sums:
@@ -52,80 +31,69 @@ cdef inline void add_cells(Sums* sums, vec cells, vec centre, vec share, bint ga
     sums.second = fma(weighted, difference, sums.second)
 
 
-cdef inline double total_share(const double* shares, Py_ssize_t n_padded) noexcept nogil:
-    cdef vec left = splat(0.0), right = splat(0.0)
-    cdef Py_ssize_t row
-    for row from 0 <= row < n_padded by 2 * LANES:
-        left, right = left + load(shares + row), right + load(shares + row + LANES)
-    return sum_lanes(left + right)
-
-
-# Few columns: rows in the lanes, and every share counts.
-
-cdef inline void sum_lines_block(
-    const double* lines, const double* shares, Py_ssize_t n_padded, const double* centres,
-    double* moments, Py_ssize_t n_columns, Py_ssize_t height, bint gaps,
-) noexcept nogil:
-    cdef Sums[2] left, right
-    cdef Py_ssize_t row, j
-    cdef const double* cells
-    for j in range(height):
-        left[j] = right[j] = no_sums()
-    for row from 0 <= row < n_padded by 2 * LANES:
-        for j in range(height):
-            cells = lines + j * STEP + row
-            add_cells(&left[j], load(cells), splat(centres[j]), load(shares + row), gaps)
-            add_cells(
-                &right[j], load(cells + LANES), splat(centres[j]), load(shares + row + LANES), gaps
-            )
-    for j in range(height):
-        if gaps:
-            moments[j] += sum_lanes(left[j].observed + right[j].observed)
-        moments[n_columns + j] += sum_lanes(left[j].first + right[j].first)
-        moments[2 * n_columns + j] += sum_lanes(left[j].second + right[j].second)
-
-
-cdef void sum_lines(
-    const double* lines, const double* shares, Py_ssize_t n_padded, const double* centres,
-    double* moments, Py_ssize_t n_columns, bint gaps,
-) noexcept nogil:
-    cdef Py_ssize_t j = 0
-    while j < n_columns:
-        if gaps:
-            sum_lines_block(lines, shares, n_padded, centres + j, moments + j, n_columns, 1, True)
-        elif j + 1 == n_columns:
-            sum_lines_block(lines, shares, n_padded, centres + j, moments + j, n_columns, 1, False)
-        else:
-            sum_lines_block(lines, shares, n_padded, centres + j, moments + j, n_columns, 2, False)
-            j, lines = j + 1, lines + STEP
-        j, lines = j + 1, lines + STEP
-
-
-# Many columns: columns in the lanes, and only the rows in which a component has a real share.
-# A strip of columns is copied out first, so that it stays in the nearest cache for all components.
-
-cdef struct Members:
-    Py_ssize_t count
-    uint8_t rows[TILE + 8]
-
-
-cdef inline void list_members(
-    Members* members, const double* shares, Py_ssize_t n_padded, double total
-) noexcept nogil:
-    cdef vec least = splat(total * NEGLIGIBLE)
-    cdef uint64_t pattern, rows
-    cdef Py_ssize_t row, count = 0
-    for row from 0 <= row < n_padded by LANES:
-        pattern = lane_bits(load(shares + row) > least)
-        rows = SET_LANES[pattern] + <uint64_t>row * 0x0101010101010101ULL
-        memcpy(&members.rows[count], &rows, 8)
-        count += N_SET_LANES[pattern]
-    members.count = count
-
-
 cdef inline void add_part(double* target, Py_ssize_t count, vec value) noexcept nogil:
     store_part(target, count, load_part(target, count, 0.0) + value)
 
+
+# Rows in the lanes, for a component that has a share in most of them.
+
+cdef inline void sum_lines_as(
+    const double* lines, const double* shares, Py_ssize_t n_padded, const double* centres,
+    double* moments, Py_ssize_t n_columns, Py_ssize_t height, bint gaps,
+) noexcept nogil:
+    cdef Sums[8] sums
+    cdef vec[3][8] by_power
+    cdef vec share
+    cdef Py_ssize_t row, j, power
+    for j in range(LANES):
+        sums[j] = no_sums()
+    for row from 0 <= row < n_padded by LANES:
+        share = load(shares + row)
+        for j in range(height):
+            add_cells(&sums[j], load(lines + j * STEP + row), splat(centres[j]), share, gaps)
+    for j in range(LANES):
+        by_power[0][j], by_power[1][j] = sums[j].observed, sums[j].first
+        by_power[2][j] = sums[j].second
+    for power in range(0 if gaps else 1, 3):
+        if height == LANES:
+            add_part(moments + power * n_columns, LANES, sum_each(by_power[power]))
+        else:
+            for j in range(height):
+                moments[power * n_columns + j] += sum_lanes(by_power[power][j])
+
+
+cdef inline void sum_some_lines(
+    const Gaussians* gaussians, const double* lines, const Tile* tile, const Members* members,
+    double* statistics, Py_ssize_t first, Py_ssize_t height, bint gaps,
+) noexcept nogil:
+    cdef Py_ssize_t component, n_columns = gaussians.n_columns
+    for component in range(tile.n_components):
+        if members[component].count == EVERY_ROW:
+            sum_lines_as(
+                lines + first * STEP, tile.scores + component * STEP, tile.n_padded,
+                gaussians.centres + component * n_columns + first,
+                statistics + component * 3 * n_columns + first, n_columns, height, gaps,
+            )
+
+
+cdef inline void sum_lines(
+    const Gaussians* gaussians, const double* lines, const Tile* tile, const Members* members,
+    double* statistics, bint gaps,
+) noexcept nogil:
+    cdef Py_ssize_t first, rest = gaussians.n_columns % LANES
+    for first from 0 <= first < gaussians.n_columns - rest by LANES:
+        sum_some_lines(gaussians, lines, tile, members, statistics, first, LANES, gaps)
+    first = gaussians.n_columns - rest
+    if rest & 4:
+        sum_some_lines(gaussians, lines, tile, members, statistics, first, LANES // 2, gaps)
+    if rest & 2:
+        sum_some_lines(gaussians, lines, tile, members, statistics, first + (rest & 4), 2, gaps)
+    if rest & 1:
+        sum_some_lines(gaussians, lines, tile, members, statistics, first + rest - 1, 1, gaps)
+
+
+# Columns in the lanes, and only a component's members. A strip of columns is copied out first, so
+# that it stays in the nearest cache for all components.
 
 cdef struct Strip:
     const double* rows          # the tile's, from the strip's first column on
@@ -159,7 +127,7 @@ cdef inline void sum_strip_as(
                 load_part(cells, LANES if overruns else widths[v], 0.0),
             )
     for component in range(tile.n_components):
-        if members[component].count == 0:
+        if members[component].count <= 0:
             continue
         cells = gaussians.centres + component * n_columns + strip.first
         for v in range(n_vectors):

@@ -2,99 +2,122 @@
 
 cdef enum:
     PANEL = 64              # columns held at once
-    SCORE_WIDTH = 4         # components scored at once, on two vectors of rows
+    SCORE_WIDTH = 4         # components scored at once
 
 
-cdef enum Form:
-    SPHERICAL               # a component has one scale, so it is applied once
-    DIAGONAL
-    MASKED                  # some cells are missing
+cdef extern from *:
+    enum:
+        SCORE_VECTORS "(simd::LANES == 8 ? 4 : 2)"      # of rows, scored at once
 
 
 cdef struct Panel:
-    const double* lines
+    double* lines
     Py_ssize_t first, count
     const double* constants     # each component's, summed over the panel
+    double* earlier             # unless it is NULL, this gets the scores as they were
     Upcoming upcoming
-    Py_ssize_t fetched_per_block
 
 
 cdef inline vec add_square(
-    vec total, vec cells, const Gaussians* gaussians, Py_ssize_t place, Form form
+    vec total, vec cells, const Gaussians* gaussians, Py_ssize_t place, bint spherical, bint gaps
 ) noexcept nogil:
+    """A spherical component's scale and constant are applied afterwards, once."""
     cdef vec difference = cells - splat(gaussians.centres[place])
-    if form != SPHERICAL:
+    if not spherical:
         difference = difference * splat(gaussians.scales[place])
-    if form != MASKED:
+    elif gaps:
+        difference = keep(cells == cells, difference)
+    if spherical or not gaps:
         return fma(difference, difference, total)
     cdef vec constant = splat(gaussians.constants[place])
-    return total + keep(cells == cells, fma(difference, difference, -(constant + constant)))
+    return total - keep(cells == cells, fnma(difference, difference, constant + constant))
 
 
 cdef inline void score_block(
-    Gaussians gaussians, Panel* panel, Tile* tile, Py_ssize_t first, Py_ssize_t width, Form form
+    Gaussians gaussians, const Panel* panel, double* scores, Py_ssize_t row, Py_ssize_t first,
+    Py_ssize_t width, Py_ssize_t n_vectors, bint spherical, bint gaps,
 ) noexcept nogil:
-    cdef vec[SCORE_WIDTH] left_sums, right_sums
-    cdef double[SCORE_WIDTH] factors, constants
-    cdef vec left, right, factor, constant
-    cdef const double* lines = panel.lines
-    cdef double* scores
-    cdef Py_ssize_t row, column, k, place, count = panel.count
+    cdef vec[SCORE_WIDTH][SCORE_VECTORS] sums
+    cdef vec[SCORE_VECTORS] cells, n_seen
+    cdef vec factor, constant
+    cdef const double* lines = panel.lines + row
+    cdef double* earlier = panel.earlier
+    cdef Py_ssize_t column, k, v, place, cell
     cdef Py_ssize_t corner = first * gaussians.n_columns + panel.first
+    for v in range(n_vectors):
+        n_seen[v] = splat(0.0)
+        for k in range(width):
+            sums[k][v] = splat(0.0)
+    for column in range(panel.count):
+        for v in range(n_vectors):
+            cells[v] = load(lines + column * STEP + v * LANES)
+            n_seen[v] = n_seen[v] + keep(cells[v] == cells[v], splat(1.0))
+        for k in range(width):
+            place = corner + k * gaussians.n_columns + column
+            for v in range(n_vectors):
+                sums[k][v] = add_square(sums[k][v], cells[v], &gaussians, place, spherical, gaps)
     for k in range(width):
-        factors[k] = 0.5
-        if form == SPHERICAL:
-            factors[k] *= gaussians.scales[corner + k * gaussians.n_columns] ** 2
-        constants[k] = 0 if form == MASKED else panel.constants[first + k]
-    for row from 0 <= row < tile.n_padded by 2 * LANES:
-        fetch_upcoming(&panel.upcoming, panel.fetched_per_block)
-        for k in range(width):
-            left_sums[k] = right_sums[k] = splat(0.0)
-        for column in range(count):
-            left = load(lines + column * STEP + row)
-            right = load(lines + column * STEP + row + LANES)
-            for k in range(width):
-                place = corner + k * gaussians.n_columns + column
-                left_sums[k] = add_square(left_sums[k], left, &gaussians, place, form)
-                right_sums[k] = add_square(right_sums[k], right, &gaussians, place, form)
-        scores = tile.scores + first * STEP + row
-        for k in range(width):
-            factor, constant = splat(factors[k]), splat(constants[k])
-            store(scores, load(scores) + fnma(factor, left_sums[k], constant))
-            store(scores + LANES, load(scores + LANES) + fnma(factor, right_sums[k], constant))
-            scores += STEP
+        place = corner + k * gaussians.n_columns
+        factor = splat(0.5 * gaussians.scales[place] ** 2 if spherical else 0.5)
+        for v in range(n_vectors):
+            constant = splat(0.0 if gaps else panel.constants[first + k])
+            if gaps and spherical:
+                constant = n_seen[v] * splat(gaussians.constants[place])
+            cell = (first + k) * STEP + row + v * LANES
+            if earlier != NULL:
+                store(earlier + cell, load(scores + cell))
+            store(scores + cell, load(scores + cell) + fnma(factor, sums[k][v], constant))
+
+
+cdef inline void score_components(
+    Gaussians gaussians, Panel* panel, Tile* tile, Py_ssize_t first, Py_ssize_t width,
+    bint spherical, bint gaps,
+) noexcept nogil:
+    cdef Py_ssize_t row, n_rows = SCORE_VECTORS * LANES
+    cdef Py_ssize_t whole = tile.n_padded - tile.n_padded % n_rows
+    # The blocks that share these cells fetch as many of the next tile's between them.
+    cdef Py_ssize_t n_fetched = 1 + panel.count * n_rows * width // (8 * tile.n_components)
+    for row from 0 <= row < whole by n_rows:
+        fetch_upcoming(&panel.upcoming, n_fetched)
+        score_block(
+            gaussians, panel, tile.scores, row, first, width, SCORE_VECTORS, spherical, gaps
+        )
+    if SCORE_VECTORS > 2 and whole < tile.n_padded:
+        score_block(gaussians, panel, tile.scores, whole, first, width, 2, spherical, gaps)
 
 
 cdef inline void score_panel_as(
-    const Gaussians* gaussians, Panel* panel, Tile* tile, Form form
+    const Gaussians* gaussians, Panel* panel, Tile* tile, bint spherical, bint gaps
 ) noexcept nogil:
     cdef Py_ssize_t first = 0, width
     while first < tile.n_components:
         width = even_share(tile.n_components - first, SCORE_WIDTH)
         if width == 1:
-            score_block(gaussians[0], panel, tile, first, 1, form)
+            score_components(gaussians[0], panel, tile, first, 1, spherical, gaps)
         elif width == 2:
-            score_block(gaussians[0], panel, tile, first, 2, form)
+            score_components(gaussians[0], panel, tile, first, 2, spherical, gaps)
         elif width == 3:
-            score_block(gaussians[0], panel, tile, first, 3, form)
+            score_components(gaussians[0], panel, tile, first, 3, spherical, gaps)
         else:
-            score_block(gaussians[0], panel, tile, first, 4, form)
+            score_components(gaussians[0], panel, tile, first, 4, spherical, gaps)
         first += width
 
 
 cdef void score_panel(
-    const Gaussians* gaussians, Panel* panel, Tile* tile, Form form
+    const Gaussians* gaussians, Panel* panel, Tile* tile, bint spherical, bint gaps
 ) noexcept nogil:
-    if form == SPHERICAL:
-        score_panel_as(gaussians, panel, tile, SPHERICAL)
-    elif form == DIAGONAL:
-        score_panel_as(gaussians, panel, tile, DIAGONAL)
+    if spherical and gaps:
+        score_panel_as(gaussians, panel, tile, True, True)
+    elif spherical:
+        score_panel_as(gaussians, panel, tile, True, False)
+    elif gaps:
+        score_panel_as(gaussians, panel, tile, False, True)
     else:
-        score_panel_as(gaussians, panel, tile, MASKED)
+        score_panel_as(gaussians, panel, tile, False, False)
 
 
 cdef bint find_far_rows(const Tile* tile, double far, double* tops) noexcept nogil:
-    """Write each row's best score, and say whether any is below `far`."""
+    """Whether some row's best score is below `far`. `tops` is below it for just those rows."""
     cdef Py_ssize_t component, row
     cdef const double* line
     cdef vec left, right
@@ -103,6 +126,8 @@ cdef bint find_far_rows(const Tile* tile, double far, double* tops) noexcept nog
         line = tile.scores + row
         left, right = load(line), load(line + LANES)
         for component in range(1, tile.n_components):
+            if not any_lane((left < splat(far)) | (right < splat(far))):
+                break
             left = maximum(left, load(line + component * STEP))
             right = maximum(right, load(line + component * STEP + LANES))
         store(tops + row, left)

@@ -1,11 +1,12 @@
 # The term for independent Gaussian columns.
 
 cdef enum:
-    # Places in the scratch. The panel's lines follow, then the earlier scores, then spare rows.
-    # Once scoring is done, a strip takes the place of the first, and members of the second.
+    # Places in the scratch. The tile's lines follow, then the earlier scores, then spare rows.
+    # Members later take the place of the second, and in the end a strip that of the first.
     AT_GAPS = 0
     AT_LINES = 8
 
+    MOST_KEPT_LINES = 512   # beyond this, each panel overwrites the last
     GROUP_CELLS = 256       # inspected at once under hard assignment
     FETCH_CELLS = 512       # ahead of the row in hand
 
@@ -41,7 +42,7 @@ cdef class DiagonalTerm(Term):
     cdef tuple tables
     cdef cnp.ndarray panel_constants
     cdef Py_ssize_t n_columns, at_earlier, at_rows
-    cdef bint is_scaled, is_spherical, second_moments
+    cdef bint is_scaled, is_spherical, second_moments, keeps_lines
 
     def __cinit__(self, centres, cnp.ndarray scales=None, constants=0.0, bint second_moments=True):
         cdef cnp.ndarray table = cnp.PyArray_FROMANY(
@@ -51,7 +52,8 @@ cdef class DiagonalTerm(Term):
         if self.n_columns == 0:
             raise ValueError("a diagonal term needs a column")
         self.is_scaled, self.second_moments = scales is not None, second_moments
-        self.is_spherical = scales is None or scales.ndim < 2
+        constants = cnp.PyArray_FROM_O(constants)
+        self.is_spherical = (scales is None or scales.ndim < 2) and constants.ndim < 2
         self.tables = (
             table, as_table(scales if self.is_scaled else 1.0, table), as_table(constants, table)
         )
@@ -61,7 +63,10 @@ cdef class DiagonalTerm(Term):
             read_doubles(self.tables[1], 0),
             read_doubles(self.tables[2], 0),
         )
-        self.at_earlier = AT_LINES + min(<Py_ssize_t>PANEL, whole_vectors(self.n_columns)) * STEP
+        self.keeps_lines = self.n_columns <= MOST_KEPT_LINES
+        self.at_earlier = AT_LINES + STEP * (
+            whole_vectors(self.n_columns) if self.keeps_lines else <Py_ssize_t>PANEL
+        )
         self.at_rows = self.at_earlier + self.n_components * STEP
 
     cdef Py_ssize_t prepare(self, Source source, bint scoring) except -1:
@@ -93,8 +98,8 @@ cdef class DiagonalTerm(Term):
         return 4 + (1.5 + 0.35 * self.n_components * scoring) * self.n_columns
 
     cdef Py_ssize_t n_statistics(self, bint hard) noexcept:
-        # The moments, then each component's weight of rows that had no gap.
-        return self.n_components * (3 * self.n_columns + 1)
+        # The moments, each component's weight of rows that had no gap, and its largest share.
+        return self.n_components * (3 * self.n_columns + 2)
 
     cdef object unpack(self, cnp.ndarray statistics, bint hard):
         cdef Py_ssize_t size = self.n_components * 3 * self.n_columns, component, column
@@ -109,14 +114,8 @@ cdef class DiagonalTerm(Term):
     cdef bint score(self, Source source, Tile* tile, double* scratch) noexcept nogil:
         cdef Panel panel
         cdef Cells cells
-        cdef Form form = SPHERICAL if self.is_spherical else DIAGONAL
-        cdef Py_ssize_t component
-        for component in range(self.n_components if self.is_scaled else 0):
-            memcpy(
-                scratch + self.at_earlier + component * STEP, tile.scores + component * STEP,
-                tile.n_padded * sizeof(double),
-            )
-        panel.lines = scratch + AT_LINES
+        cdef double* lines = scratch + AT_LINES
+        panel.earlier = scratch + self.at_earlier
         panel.constants = <const double*>cnp.PyArray_DATA(self.panel_constants)
         panel.upcoming = Upcoming(
             (<Dense>source).packed_row(tile.first_row + TILE),
@@ -126,16 +125,15 @@ cdef class DiagonalTerm(Term):
         scratch[AT_GAPS] = 0
         while panel.first < self.n_columns:
             panel.count = min(<Py_ssize_t>PANEL, self.n_columns - panel.first)
-            # A block of two vectors of rows covers LANES / 4 cache lines a column.
-            panel.fetched_per_block = 1 + panel.count * LANES // (4 * (
-                (self.n_components + SCORE_WIDTH - 1) // SCORE_WIDTH
-            ))
-            (<Dense>source).load_columns(tile, panel.first, panel.count, scratch + AT_LINES)
+            if panel.first or not self.is_scaled:
+                panel.earlier = NULL
+            panel.lines = lines + self.keeps_lines * panel.first * STEP
+            (<Dense>source).load_columns(tile, panel.first, panel.count, panel.lines)
             cells = inspect(panel.lines, panel.count, tile.n_padded)
             if cells == WITH_INFINITY:
                 return False
             scratch[AT_GAPS] += cells == WITH_GAPS
-            score_panel(&self.gaussians, &panel, tile, MASKED if cells == WITH_GAPS else form)
+            score_panel(&self.gaussians, &panel, tile, self.is_spherical, cells == WITH_GAPS)
             panel.first += PANEL
             panel.constants += self.n_components
         if self.is_scaled:
@@ -162,25 +160,32 @@ cdef class DiagonalTerm(Term):
     ) noexcept nogil:
         cdef Py_ssize_t component, n_columns = self.n_columns
         cdef double* complete = statistics + self.n_components * 3 * n_columns
+        cdef double* largest = complete + self.n_components
         cdef bint gaps = scratch[AT_GAPS] > 0, is_narrow = n_columns < max(2 * LANES, 12)
+        cdef bint needs_strips = False
         cdef Members* members = <Members*>(scratch + self.at_earlier)
         cdef const double* shares
         cdef double total
         cdef Strip strip
+        # Cycles for a row in the lanes, over those for a member.
+        cdef double density = n_columns / (1.4 * whole_vectors(n_columns) + 2 * LANES)
         for component in range(self.n_components):
             shares = tile.scores + component * STEP
-            total = total_share(shares, tile.n_padded)
+            total = note_shares(shares, tile.n_padded, largest + component)
             if not gaps:
                 complete[component] += total
-            if not is_narrow:
-                list_members(members + component, shares, tile.n_padded, total)
-            elif total != 0:
-                sum_lines(
-                    scratch + AT_LINES, shares, tile.n_padded,
-                    self.gaussians.centres + component * n_columns,
-                    statistics + component * 3 * n_columns, n_columns, gaps,
-                )
-        if not is_narrow:
+            if is_narrow:
+                members[component].count = EVERY_ROW if total != 0 else 0
+                continue
+            list_members(members + component, shares, tile.n_padded, largest[component])
+            if self.keeps_lines and members[component].count > density * tile.n_padded:
+                members[component].count = EVERY_ROW
+            needs_strips |= members[component].count > 0
+        if gaps:
+            sum_lines(&self.gaussians, scratch + AT_LINES, tile, members, statistics, True)
+        else:
+            sum_lines(&self.gaussians, scratch + AT_LINES, tile, members, statistics, False)
+        if needs_strips:
             strip.first, strip.copy = 0, scratch + AT_LINES
             strip.rows = (<Dense>source).load_rows(tile, scratch + self.at_rows, &strip.row_step)
             sum_strips(&self.gaussians, strip, tile, members, statistics, gaps)

@@ -5,6 +5,7 @@ cdef struct Work:
     double* lines
     double* rows        # the tile by rows; while scoring, its whitened lines
     double* centred
+    double* weighted
     Gaps gaps
     Py_ssize_t filled_from      # the vector of components whose fills `gaps` holds, or -1
 

@@ -183,6 +183,23 @@ def cholesky(cnp.ndarray matrices not None):
     return roots
 
 
+def invert(cnp.ndarray factors not None):
+    """The inverses of a stack of factors, which are the covariances' upper roots."""
+    cdef Py_ssize_t n_matrices = count_matrices(factors), size = factors.shape[1], k, i
+    cdef const double* source = read_doubles(factors, 0)
+    cdef cnp.ndarray roots = new_zeros(n_matrices, size)
+    cdef double* target = write_doubles(roots, 0)
+    cdef Triangles triangles = Triangles(size)
+    for k in range(n_matrices):
+        PyErr_CheckSignals()
+        transpose(source + k * size * size, size, size, size, triangles.whitener, triangles.step)
+        triangles.invert_whitener()
+        for i in range(size):
+            memcpy(target, triangles.root + i * triangles.step, size * sizeof(double))
+            target += size
+    return roots
+
+
 def multiply_out(cnp.ndarray factors not None, bint inverted):
     """The precisions of a stack of factors or, if `inverted`, their covariances."""
     cdef Py_ssize_t n_matrices = count_matrices(factors), size = factors.shape[1], k

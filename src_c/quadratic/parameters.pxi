@@ -29,6 +29,15 @@ def centre_scatters(cnp.ndarray sums not None, cnp.ndarray counts not None, doub
     return result[:n_components], result[n_components:].reshape(-1, size, size)
 
 
+def are_above(cnp.ndarray array not None, double least):
+    """Whether every number is finite and above `least`."""
+    cdef const double* cells = read_doubles(array, 0)
+    cdef Py_ssize_t place, n_within = 0
+    for place in range(cnp.PyArray_SIZE(array)):
+        n_within += (least < cells[place]) & (cells[place] < INFINITY)
+    return n_within == cnp.PyArray_SIZE(array)
+
+
 def are_factors(cnp.ndarray matrices not None):
     """Whether every matrix is finite and upper triangular, with a positive diagonal."""
     cdef Py_ssize_t n_matrices = count_matrices(matrices), size = matrices.shape[1], k, i, j

@@ -1,64 +1,18 @@
-# Statistics: sums of share (x - mean) and of share (x - mean)(x - mean)', lower triangle only.
-#
-# A few columns are summed with rows in the lanes. Beyond that, columns lie in the lanes, which
-# lets a component visit only the rows that it has a share in.
+# Statistics with columns in the lanes, which lets a component visit only its members: the sums of
+# share (x - mean) and of share (x - mean)(x - mean)', lower triangle only.
 
 cdef enum:
     CHUNK = 64      # rows centred at once
-    HEIGHT = 4      # lines of a scatter matrix, and
-    BREADTH = 3     # vectors of each, summed at once
-
-# A row is left out of a component's sums if its share is this small beside the largest so far.
-cdef double NEGLIGIBLE = 1e-14
+    BREADTH = 3     # vectors of each of HEIGHT lines of a scatter matrix, summed at once
 
 
-cdef inline void sum_few_columns(
-    const double* lines, Py_ssize_t n_padded, const double* shares, const double* mean,
-    double* sums, double* scatter, Py_ssize_t width, Py_ssize_t n_columns,
-) noexcept nogil:
-    cdef vec[FEW_COLUMNS] firsts, deviations
-    cdef vec[FEW_COLUMNS * FEW_COLUMNS] seconds
-    cdef vec share, weighted
-    cdef Py_ssize_t row, i, j
-    for i in range(n_columns):
-        firsts[i] = splat(0.0)
-        for j in range(n_columns):
-            seconds[i * n_columns + j] = splat(0.0)
-    for row from 0 <= row < n_padded by LANES:
-        share = load(shares + row)
-        share = keep(share > splat(1e-280), share)      # Subnormal products are slow.
-        for i in range(n_columns):
-            deviations[i] = load(lines + i * STEP + row) - splat(mean[i])
-            weighted = share * deviations[i]
-            firsts[i] = firsts[i] + weighted
-            for j in range(n_columns):
-                if j <= i:
-                    seconds[i * n_columns + j] = fma(
-                        weighted, deviations[j], seconds[i * n_columns + j]
-                    )
-    for i in range(n_columns):
-        sums[i] += sum_lanes(firsts[i])
-        for j in range(n_columns):
-            if j <= i:
-                scatter[i * width + j] += sum_lanes(seconds[i * n_columns + j])
-
-
-cdef void sum_lines(
-    const double* lines, Py_ssize_t n_columns, Py_ssize_t n_padded, const double* shares,
-    const double* mean, double* sums, double* scatter, Py_ssize_t width,
-) noexcept nogil:
-    if n_columns == 1:
-        sum_few_columns(lines, n_padded, shares, mean, sums, scatter, width, 1)
-    elif n_columns == 2:
-        sum_few_columns(lines, n_padded, shares, mean, sums, scatter, width, 2)
-    elif n_columns == 3:
-        sum_few_columns(lines, n_padded, shares, mean, sums, scatter, width, 3)
-    else:
-        sum_few_columns(lines, n_padded, shares, mean, sums, scatter, width, 4)
+cdef extern from *:
+    enum:
+        HEIGHT "(simd::LANES == 8 ? 8 : 4)"
 
 
 cdef inline void centre_block(
-    const double* rows, const Py_ssize_t* places, const double* roots, Py_ssize_t count,
+    const double* rows, const uint8_t* places, const double* roots, Py_ssize_t count,
     const double* mean, double* sums, double* centred, Py_ssize_t row_step, Py_ssize_t n_vectors,
 ) noexcept nogil:
     cdef vec[4] centres, totals
@@ -78,7 +32,7 @@ cdef inline void centre_block(
 
 
 cdef void centre_rows(
-    const double* rows, const Py_ssize_t* places, const double* roots, Py_ssize_t count,
+    const double* rows, const uint8_t* places, const double* roots, Py_ssize_t count,
     const double* mean, double* sums, double* centred, Py_ssize_t row_step, Py_ssize_t width,
 ) noexcept nogil:
     """centred = root (x - mean) for the rows at `places`, and sums += root^2 (x - mean)."""
@@ -97,28 +51,26 @@ cdef inline void multiply_block(
     const double* down, const double* across, Py_ssize_t count, Py_ssize_t row_step,
     double* scatter, Py_ssize_t width, Py_ssize_t n_vectors,
 ) noexcept nogil:
-    cdef vec[HEIGHT * BREADTH] sums
+    cdef vec[BREADTH][HEIGHT] sums
     cdef vec[BREADTH] cells
     cdef vec cell
-    cdef double* target
     cdef Py_ssize_t _, i, v
-    for i in range(HEIGHT * BREADTH):
-        sums[i] = splat(0.0)
     for i in range(HEIGHT):
+        for v in range(BREADTH):
+            sums[v][i] = splat(0.0)
         prefetch(scatter + i * width)
         prefetch(scatter + i * width + n_vectors * LANES - 1)
-    if n_vectors == 1:
-        # Four sums would wait on one another, so odd rows get four of their own.
+    if n_vectors * HEIGHT < 8:
+        # So few sums would wait on one another, so odd rows get their own.
         for _ in range(count // 2):
             for v in range(2):
                 cells[v] = load(across + v * row_step)
                 for i in range(HEIGHT):
-                    cell = splat(down[v * row_step + i])
-                    sums[v * HEIGHT + i] = fma(cell, cells[v], sums[v * HEIGHT + i])
+                    sums[v][i] = fma(splat(down[v * row_step + i]), cells[v], sums[v][i])
             down += 2 * row_step
             across += 2 * row_step
         for i in range(HEIGHT):
-            sums[i] = sums[i] + sums[HEIGHT + i]
+            sums[0][i] = sums[0][i] + sums[1][i]
         count %= 2
     for _ in range(count):
         for v in range(n_vectors):
@@ -126,13 +78,12 @@ cdef inline void multiply_block(
         for i in range(HEIGHT):
             cell = splat(down[i])
             for v in range(n_vectors):
-                sums[i * n_vectors + v] = fma(cell, cells[v], sums[i * n_vectors + v])
+                sums[v][i] = fma(cell, cells[v], sums[v][i])
         down += row_step
         across += row_step
     for i in range(HEIGHT):
         for v in range(n_vectors):
-            target = scatter + i * width + v * LANES
-            store(target, load(target) + sums[i * n_vectors + v])
+            add_to(scatter + i * width + v * LANES, sums[v][i])
 
 
 cdef void add_outer_products(
@@ -154,28 +105,28 @@ cdef void add_outer_products(
 
 
 cdef double sum_rows(
-    const double* rows, Py_ssize_t n_columns, Py_ssize_t n_rows, Py_ssize_t row_step,
-    const double* shares, double least, const double* mean, double* centred, double* sums,
-    double* scatter, Py_ssize_t width,
+    const double* rows, Py_ssize_t n_columns, Py_ssize_t row_step, const Members* members,
+    const double* shares, const double* mean, double* centred, double* sums, double* scatter,
+    Py_ssize_t width,
 ) noexcept nogil:
-    """Add the rows whose share is above `least`, and return those shares' total.
+    """Add the members' rows, and return the total of their shares.
 
     `scatter` may be NULL. Rows, sums and the scatter's lines are padded with zeros to `width`.
     """
-    cdef Py_ssize_t[TILE] places
     cdef double[TILE + 8] roots
-    cdef Py_ssize_t count = 0, row, first, size
+    cdef Py_ssize_t count = members.count, row, first, size
     cdef vec total = splat(0.0)
-    for row in range(n_rows):
-        places[count], roots[count] = row, shares[row]
-        count += shares[row] > least
+    for row in range(count):
+        roots[row] = shares[members.rows[row]]
     store(roots + count, total)
     for row from 0 <= row < count by LANES:
         total = total + load(roots + row)
         store(roots + row, square_root(load(roots + row)))
     for first from 0 <= first < count by CHUNK:
         size = min(<Py_ssize_t>CHUNK, count - first)
-        centre_rows(rows, places + first, roots + first, size, mean, sums, centred, row_step, width)
+        centre_rows(
+            rows, &members.rows[first], roots + first, size, mean, sums, centred, row_step, width
+        )
         if scatter != NULL:
             add_outer_products(centred, size, row_step, n_columns, scatter, width)
     return sum_lanes(total)

@@ -3,12 +3,14 @@
 # Tied components can share one whitening and one scatter, about a common centre. That costs
 # (distance in standard deviations)^2 roundings, so it is done only up to this squared distance.
 cdef double SHARING_LIMIT = 1e5
+cdef Py_ssize_t MOST_LANE_SUMS = 1 << 17        # doubles, for all components together
 
 
 cdef struct Totals:
     double* largest_shares
     double* sums
     double* scatters
+    double* lane_sums
     # From the tiles whose scatter was taken about the common centre.
     double* shared_counts
     double* shared_sums
@@ -29,6 +31,8 @@ cdef class QuadraticTerm(Term):
     """
 
     cdef Py_ssize_t n_columns, n_factors, n_packed, width, row_step, scatter_step
+    cdef Py_ssize_t n_lane_sums     # for each component, or 0 if rows are never summed in lanes
+    cdef double lane_density        # the part of a tile that must be members for that to pay
     cdef bint silent, shares_work
     cdef cnp.ndarray given_means, factors, storage
     cdef double* means          # `width` apart, and then the common centre
@@ -71,6 +75,10 @@ cdef class QuadraticTerm(Term):
                 self.peaks[k] += log(factor[(k * size + j) * size + j]) - HALF_LOG_2PI
         if self.n_factors < self.n_components and size > FEW_COLUMNS and not silent:
             self.shares_work = self.whiten_means(factor) <= SHARING_LIMIT
+        if self.n_components * lane_line(size) <= MOST_LANE_SUMS:
+            self.n_lane_sums = lane_line(size)
+        cdef double cycles = (self.n_packed + 1.5 * size) / (2 * LANES)
+        self.lane_density = cycles / (10 + 1.3 * cycles)
 
     cdef double whiten_means(self, const double* factor) noexcept:
         """Find the common centre, and return the furthest mean's squared distance from it."""
@@ -106,19 +114,20 @@ cdef class QuadraticTerm(Term):
     cdef Py_ssize_t lay_out_work(self, Py_ssize_t n_rows, double* scratch) noexcept nogil:
         """Return the doubles of scratch needed and, unless it is NULL, set its pointers."""
         cdef Py_ssize_t size = self.n_columns, n_cells = min(n_rows, <Py_ssize_t>TILE) * size
-        cdef Py_ssize_t[9] sizes = [
+        cdef Py_ssize_t[10] sizes = [
             sizeof(Work) // 8 + 1, self.width * STEP, self.row_step * STEP, CHUNK * self.row_step,
             n_cells + 1, n_cells * LANES, size * LANES, size * size * LANES, size * size * LANES,
+            SIDE * STEP,
         ]
-        cdef Py_ssize_t[9] ends
+        cdef Py_ssize_t[10] ends
         cdef Py_ssize_t part, total = 0
-        for part in range(9):
+        for part in range(10):
             total += round_up(sizes[part], 8)
             ends[part] = total
         cdef Work* work = <Work*>scratch
         if work != NULL:
             work.lines, work.rows = scratch + ends[0], scratch + ends[1]
-            work.centred = scratch + ends[2]
+            work.centred, work.weighted = scratch + ends[2], scratch + ends[8]
             work.gaps.columns = <int32_t*>(scratch + ends[3])
             work.gaps.rows = work.gaps.columns + n_cells + 1
             work.gaps.fills, work.gaps.spare = scratch + ends[4], scratch + ends[5]
@@ -138,7 +147,7 @@ cdef class QuadraticTerm(Term):
 
     cdef Py_ssize_t n_statistics(self, bint hard) noexcept:
         return (2 * self.n_components + 1 + self.n_factors * self.width) * self.width + (
-            2 * self.n_components
+            self.n_components * (2 + self.n_lane_sums)
         )
 
     cdef Totals totals(self, double* statistics) noexcept nogil:
@@ -146,7 +155,8 @@ cdef class QuadraticTerm(Term):
         totals.sums = statistics
         totals.shared_sums = totals.sums + self.n_components * self.width
         totals.scatters = totals.shared_sums + (self.n_components + 1) * self.width
-        totals.shared_counts = totals.scatters + self.n_factors * self.width * self.width
+        totals.lane_sums = totals.scatters + self.n_factors * self.width * self.width
+        totals.shared_counts = totals.lane_sums + self.n_components * self.n_lane_sums
         totals.largest_shares = totals.shared_counts + self.n_components
         return totals
 
@@ -170,6 +180,11 @@ cdef class QuadraticTerm(Term):
                     scatters[(k * size + i) * size + j] = totals.scatters[
                         (k * width + i) * width + j
                     ]
+        for k in range(self.n_components if self.n_lane_sums else 0):
+            fold_lanes(
+                totals.lane_sums + k * self.n_lane_sums, size, sums + k * size,
+                scatters + k * size * size * (self.n_factors > 1),
+            )
         # With e = mean - centre and f = sum(x - mean), the centre added f e' + e f' + count e e'.
         for k in range(self.n_components if self.shares_work else 0):
             mean, shared = self.means + k * width, totals.shared_sums + k * width
@@ -230,49 +245,50 @@ cdef class QuadraticTerm(Term):
     ) noexcept nogil:
         cdef Work* work = <Work*>scratch
         cdef Totals totals = self.totals(statistics)
-        cdef Py_ssize_t size = self.n_columns, width = self.width, k, row
-        cdef bint has_gaps = work.gaps.n_patterns > 0, is_narrow = size <= FEW_COLUMNS
+        cdef Py_ssize_t size = self.n_columns, width = self.width, k
+        cdef bint has_gaps = work.gaps.n_patterns > 0, has_rows = False
         cdef bint is_shared = self.shares_work and not has_gaps
+        cdef bint may_use_lanes = self.n_lane_sums > 0 and not is_shared
+        cdef bint is_narrow = may_use_lanes and size <= FEW_COLUMNS
         cdef double* sums = totals.shared_sums if is_shared else totals.sums
         cdef double* scatter
         cdef const double* shares
-        cdef double least, count
-        cdef vec largest
+        cdef Members members
         for k in range(0 if is_narrow else self.n_components):
-            largest = splat(totals.largest_shares[k])
-            for row from 0 <= row < tile.n_padded by LANES:
-                largest = maximum(largest, load(tile.scores + k * STEP + row))
-            totals.largest_shares[k] = max_lane(largest)
-        if not is_narrow:
-            memset(work.lines + size * STEP, 0, (width - size) * STEP * sizeof(double))
-            transpose(work.lines, STEP, width, tile.n_padded, work.rows, self.row_step)
+            note_shares(tile.scores + k * STEP, tile.n_padded, totals.largest_shares + k)
         for k in range(self.n_components):
-            shares, least = tile.scores + k * STEP, NEGLIGIBLE * totals.largest_shares[k]
-            scatter = totals.scatters + k * self.scatter_step
+            shares, scatter = tile.scores + k * STEP, totals.scatters + k * self.scatter_step
             if has_gaps and k % LANES == 0:
                 self.conditionals.add_uncertainty(
                     tile, work, k, totals.largest_shares, scatter, self.scatter_step, width
                 )
-            if is_narrow:
+            members.count = tile.n_padded
+            if not is_narrow:
+                list_members(&members, shares, tile.n_padded, totals.largest_shares[k])
+            if may_use_lanes and members.count > self.lane_density * tile.n_padded:
                 if has_gaps:
                     write_fills(&work.gaps, tile.n_rows, k % LANES, work.lines, 1, STEP)
-                sum_lines(
-                    work.lines, size, tile.n_padded, shares, self.means + k * width,
-                    sums + k * width, scatter, width,
+                sum_in_lanes(
+                    work.lines, size, tile.n_padded, shares, NEGLIGIBLE * totals.largest_shares[k],
+                    self.means + k * width, work.weighted, totals.lane_sums + k * self.n_lane_sums,
                 )
                 continue
-            if has_gaps:
+            if not has_rows:
+                memset(work.lines + size * STEP, 0, (width - size) * STEP * sizeof(double))
+                transpose(work.lines, STEP, width, tile.n_padded, work.rows, self.row_step)
+                has_rows = True
+            if has_gaps and members.count:
                 write_fills(&work.gaps, tile.n_rows, k % LANES, work.rows, self.row_step, 1)
-            count = sum_rows(
-                work.rows, size, tile.n_rows, self.row_step, shares, least, self.means + k * width,
+            totals.shared_counts[k] += is_shared * sum_rows(
+                work.rows, size, self.row_step, &members, shares, self.means + k * width,
                 work.centred, sums + k * width, <double*>NULL if is_shared else scatter, width,
             )
-            totals.shared_counts[k] += count * is_shared
         if is_shared:
             k = self.n_components
+            list_members(&members, tile.weights, tile.n_padded, 0)
             sum_rows(
-                work.rows, size, tile.n_rows, self.row_step, tile.weights, 0,
-                self.means + k * width, work.centred, sums + k * width, totals.scatters, width,
+                work.rows, size, self.row_step, &members, tile.weights, self.means + k * width,
+                work.centred, sums + k * width, totals.scatters, width,
             )
 
     cdef bint accumulate_assigned(
@@ -318,3 +334,38 @@ cdef class QuadraticTerm(Term):
                             shares[row * n_components + k]
                             * work.gaps.fills[cell * LANES + k % LANES]
                         )
+
+    def multiply(self, cnp.ndarray cells not None, cnp.ndarray components not None):
+        """Replace each row z of float64 `cells` by mean + U'z, with its component's mean and U.
+
+        Rows that follow one another in a component are done together.
+        """
+        cdef Dense source = Dense(cells)
+        cdef cnp.ndarray storage = aligned_doubles(self.prepare(source, True), False)
+        cdef Py_ssize_t size = self.n_columns, first = 0, stop, k, j, row
+        cdef double* target = write_doubles(cells, source.n_rows * size)
+        cdef const Py_ssize_t* chosen = read_indices(components, source.n_rows)
+        cdef Work* work = <Work*>write_doubles(storage, 0)
+        cdef double* line
+        cdef Tile tile
+        self.lay_out_work(source.n_rows, <double*>work)
+        memset(work.centred, 0, size * sizeof(double))
+        with nogil:
+            while first < source.n_rows and 0 <= chosen[first] < self.n_components:
+                k, stop = chosen[first], first + 1
+                while stop < min(first + TILE, source.n_rows) and chosen[stop] == k:
+                    stop += 1
+                place_tile(&tile, first, stop)
+                source.load_columns(&tile, 0, size, work.lines)
+                whiten(
+                    work.lines, size, tile.n_padded, work.centred,
+                    self.bands + k * (self.n_factors > 1) * self.n_packed, 0, NULL, work.rows,
+                )
+                for j in range(size):
+                    line = work.rows + j * STEP
+                    for row from 0 <= row < tile.n_padded by LANES:
+                        add_to(line + row, splat(self.means[k * self.width + j]))
+                transpose(work.rows, STEP, size, tile.n_rows, target + first * size, size)
+                first = stop
+        if first < source.n_rows:
+            raise ValueError("a kernel was given a component that does not exist")

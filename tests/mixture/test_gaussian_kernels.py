@@ -5,6 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import softmax
+from scipy.stats import kstest
 
 import fastprob
 from fastprob import GaussianMixture, _kernels
@@ -78,6 +80,54 @@ def test_several_tiles_with_weights(instruction_set, form, n_columns, n_componen
     X, settings = problem(form, 261, n_columns, n_components, missing, spread=2)
     X[5] = np.nan
     check_step(X, settings, np.random.default_rng(1).integers(0, 4, len(X)))
+
+
+@pytest.mark.parametrize("form", ["full", "tied"])
+@pytest.mark.parametrize(("n_columns", "missing"), [(7, 0), (7, 0.1), (19, 0)])
+def test_common_and_rare_components_far_from_zero(instruction_set, form, n_columns, missing):
+    X, settings = problem(form, 290, n_columns, 10, missing, spread=5)
+    common = problem(form, 290, n_columns, 1, missing, spread=5)[0]
+    X = np.where(np.arange(290)[:, None] % 7 < 5, common, X)
+    settings["means_init"] += 1e4
+    check_step(X + 1e4, settings)
+
+
+@pytest.mark.parametrize(("n_columns", "n_components"), [(4, 5000), (130, 8)])
+def test_statistics_too_large_to_keep_in_lanes(instruction_set, n_columns, n_components):
+    X, settings = problem("full", 40, n_columns, n_components, spread=0.05)
+    means, factors = settings["means_init"], np.tile(np.eye(n_columns), (n_components, 1, 1))
+    model = Model(Weights(), (Gaussian(FORMS["full"], Scales.survey(X)),))
+    point = [{"weights": np.ones(n_components)}, {"means": means, "precisions_cholesky": factors}]
+    found = model.gather(_kernels.sweep.EXPECTED, point, Rows((X,))).sums[0][n_components:]
+    deviations = X - means[:, None]
+    shares = softmax(-0.5 * (deviations**2).sum(axis=2), axis=0)
+    expected = (shares[..., None] * deviations).swapaxes(1, 2) @ deviations
+    assert_allclose(found.reshape(expected.shape), expected, atol=1e-12)
+
+
+@every_form
+@pytest.mark.parametrize(("n_rows", "n_columns"), [(9, 1), (300, 2), (300, 21), (9000, 8)])
+def test_draws_are_coloured_noise(instruction_set, form, n_rows, n_columns):
+    X, settings = problem(form, 30, n_columns, 3)
+    family, means = Gaussian(FORMS[form], Scales.survey(X)), settings["means_init"]
+    parameters = {
+        "means": means,
+        "precisions_cholesky": family.factorise(settings["precisions_init"]),
+    }
+    components = np.arange(n_rows) ** 2 // 5000 % 3
+    noise = family.draw(
+        family.about(0 * means, np.ones(n_columns)), components, np.random.default_rng(0)
+    )
+    assert len(np.unique(noise)) == noise.size
+    assert kstest(noise.ravel(), "norm").pvalue > 1e-3
+    roots = np.linalg.cholesky(
+        reference.as_matrices(settings["precisions_init"], form, means.shape)
+    )
+    expected = means[components] + (roots[components] @ noise[..., None])[..., 0]
+    for n_threads in (1, 3):
+        with fastprob.threads(n_threads):
+            drawn = family.draw(parameters, components, np.random.default_rng(0))
+        assert_allclose(drawn, expected, atol=1e-12)
 
 
 @pytest.mark.parametrize("spread", [20, 1e6])
