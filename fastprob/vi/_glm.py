@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import math
-from copy import copy
+from copy import copy, deepcopy
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._pickling import Rebuilt
 from .._sources import open_source
 from . import _families as families
+from ._arguments import row_arguments
 from ._bounds import Bounds
 from ._checks import Floats, choose
+from ._conditional import GivenNoise
 from ._distributions import Guide
 from ._effects import summarise_effects
 from ._families import BINOMIAL, FAMILIES, GAUSSIAN, NEGATIVE_BINOMIAL, Family, Response
@@ -43,7 +46,7 @@ if TYPE_CHECKING:
 SCALE_NAMES = {"noise": "noise_sd", "dispersion": "dispersion", "groups": "group_sd"}
 
 
-class GLM(Target):
+class GLM(Target, Rebuilt):
     """A Bayesian generalised linear model, with varying intercepts if wanted.
 
     Row i's linear predictor is ``offset[i] + intercept + X[i] @ coefficients + effect[groups[i]]``,
@@ -137,6 +140,7 @@ class GLM(Target):
         else:
             normals = stated_prior(prior_sd, size)
         self._prior = Prior(*normals, read_scale_priors(scale_priors, defaults))
+        self._stated = deepcopy({"prior_sd": prior_sd, "scale_priors": scale_priors})
 
         labels = self._columns or [f"x{j}" for j in range(n_columns)]
         self.names = ["intercept"] * self.intercept + [str(label) for label in labels]
@@ -151,6 +155,10 @@ class GLM(Target):
     def __repr__(self) -> str:
         groups = f", {len(self._labels)} groups" if self._labels else ""
         return f"<GLM: {self.family}, {self._n_rows} rows, {self.dim} parameters{groups}>"
+
+    def _saved(self) -> dict[str, Any]:
+        rows = row_arguments(self._likelihood.rows, self._columns, self._labels)
+        return {**rows, "family": self.family, "intercept": self.intercept, **self._stated}
 
     def _values(self, draws: Floats) -> Floats:
         return self._likelihood.evaluate(draws, "values")[0] + self._prior.log_density(draws)[0]
@@ -171,6 +179,13 @@ class GLM(Target):
         tuned._likelihood = likelihood = self._likelihood.accurate_near(frame)
         tuned._cost = self._n_rows * (self.dim + ROW_WORK) * (likelihood.n_nodes + 2)
         return tuned
+
+    def _exact_draws(
+        self, frame: Whitening, n_draws: int, rng: np.random.Generator
+    ) -> tuple[Floats, Floats] | None:
+        if list(self._prior.scales) != ["noise"] or not self._n_coefficients:
+            return None
+        return GivenNoise(self._least_squares, frame.mean[-1]).draw(self._values, n_draws, rng)
 
     def _doubts(self, frame: Whitening, log_evidence: float, rng: np.random.Generator) -> list[str]:
         if getattr(self._likelihood, "error", 0.0) < 10 * TOLERANCE:

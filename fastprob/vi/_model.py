@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
 from numbers import Integral
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._frames import listing
+from .._pickling import Rebuilt
 from ._bounds import Bounds
 from ._checks import Floats, as_floats, finite, require, whole_number
 from ._differences import approach, check_gradient, find_scales, numerical_slopes
@@ -22,7 +24,7 @@ MAX_WITHOUT_GRADIENT = 50
 DRAWS_PER_CALL = 512  # Bounds the arrays of draws by rows that a callable may build.
 
 
-class Model(Target):
+class Model(Target, Rebuilt):
     """A model given by its log-joint density, log p(x, z), as a function of the parameters z.
 
     Parameters
@@ -83,11 +85,16 @@ class Model(Target):
                 f"prior must be a Normal or MultivariateNormal of {dim} coordinates, and the "
                 "model must have no bounds"
             )
+        self._stated = deepcopy({"positive": positive, "bounds": bounds, "init": init})
         self._cost = 1000.0 * dim
-        self._gradient_is_checked = False
+        self._has_gradient, self._gradient_is_checked = gradient is not None, False
 
     def __repr__(self) -> str:
         return f"<Model: {self.dim} parameters>"
+
+    def _saved(self) -> dict[str, Any]:
+        public = ("log_joint", "dim", "gradient", "names", "prior")
+        return {name: getattr(self, name) for name in public} | self._stated
 
     def _position(self, key: Any, argument: str) -> int:
         if isinstance(key, Integral) and -self.dim <= int(key) < self.dim:

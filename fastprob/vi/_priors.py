@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from .._frames import listing
+from .._pickling import Versioned
 from ._bounds import logistic
 from ._checks import Floats, as_floats, choose, positive, require
 from ._distributions import LOG_2PI, Guide, normal_quadrature
@@ -21,7 +22,7 @@ AUTO_SPREAD = 2.5  # The prior sd of a standardised coefficient.
 
 
 @dataclass(frozen=True)
-class Flat:
+class Flat(Versioned):
     """The improper uniform prior on a scale itself, from 0 to infinity.
 
     Examples
@@ -36,7 +37,7 @@ class Flat:
 
 
 @dataclass(frozen=True)
-class _Scaled:
+class _Scaled(Versioned):
     scale: float = 1.0
 
     def __post_init__(self) -> None:

@@ -26,6 +26,7 @@ class Target(ABC):
     names: list[str]
     _bounds: Bounds
     _cost: float  # Roughly the multiplications that one draw takes. It sets the numbers of draws.
+    _has_gradient = True  # Other than by finite differences.
 
     def log_density(self, draws: ArrayLike) -> Floats:
         """log p(x, z) at unconstrained draws (n, dim), with the Jacobian of the bounds."""
@@ -75,6 +76,12 @@ class Target(ABC):
     def _near(self, frame: Whitening) -> Target:
         """The model, set to be accurate over the bulk of that normal."""
         return self
+
+    def _exact_draws(
+        self, frame: Whitening, n_draws: int, rng: np.random.Generator
+    ) -> tuple[Floats, Floats] | None:
+        """Pairs of draws from all but the posterior itself, if known, and their log-density."""
+        return None
 
     @abstractmethod
     def _doubts(self, frame: Whitening, log_evidence: float, rng: np.random.Generator) -> list[str]:

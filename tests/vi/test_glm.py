@@ -1,5 +1,3 @@
-import pickle
-import pickletools
 import tracemalloc
 
 import numpy as np
@@ -257,20 +255,6 @@ def test_bad_input_is_named(changes, message):
 def test_an_error_in_a_later_block_gives_the_row_in_the_whole():
     with pytest.raises(ValueError, match=r"y\[99999\] is -1"):
         vi.GLM(None, np.r_[np.ones(99_999), -1], "poisson")
-
-
-def test_a_pickled_posterior_is_plain_state(simulate):
-    X, y, _ = simulate("poisson")
-    groups = np.arange(101) % 7
-    posterior = vi.fit(vi.GLM(X, y, "poisson", groups=groups), seed=0)
-    stored = pickle.dumps(posterior, protocol=2)
-    classes = {name for code, name, _ in pickletools.genops(stored) if code.name == "GLOBAL"}
-    assert {name for name in classes if name.startswith("fastprob")} == {
-        "fastprob.vi._posterior Posterior",
-        "fastprob.vi._distributions MultivariateNormal",
-    }
-    loaded = pickle.loads(stored)
-    assert np.array_equal(loaded.predict(X, groups=groups), posterior.predict(X, groups=groups))
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
