@@ -6,32 +6,38 @@ Anything else goes column by column through `Column`.
 
 from __future__ import annotations
 
-import re
 import unicodedata
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 
 from . import _kernels
 from ._engine.rows import Block
-from ._frames import MISSING, UNSEEN, Column, is_missing, label_codes, listing, plain_values
+from ._frames import (
+    MISSING,
+    UNSEEN,
+    Column,
+    is_missing,
+    label_codes,
+    listing,
+    object_array,
+    plain_values,
+)
 from ._threads import map_blocks, split_range
 
 Result = TypeVar("Result")
 
 LARGEST_TABULATED = 1000  # of the whole numbers that index a table directly
 CELLS_PER_CALL = 500_000
-FEWEST_MEASUREMENTS = 12  # Fewer distinct numbers may well be codes.
-NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,\s]*([eE][-+]?\d+)?")
 
 
 class UnseenCategoryError(ValueError, IndexError):
     """A cell holds a category that the fit never met. scikit-learn raises `IndexError` for it."""
 
 
-def find_categories(columns: Sequence[Column], numbers: Block | None) -> list[np.ndarray]:
+def find_categories(columns: Iterable[Column], numbers: Block | None) -> list[np.ndarray]:
     """Each column's sorted distinct values. `numbers` has the same cells, if they are numeric."""
     if numbers is not None:
         source, lookup = _kernels.sweep.Dense(numbers), _kernels.lookup
@@ -58,9 +64,13 @@ def _labels(column: Column) -> np.ndarray:
     if labels.dtype.kind not in "OU":
         return labels
     given = labels.tolist()
-    if (tidied := [_tidy(label) for label in given]) != given:
-        labels = Column(column.name, np.fromiter(tidied, object, len(tidied))).labels()
-    _warn_of_look_alikes(column.name, labels.tolist())
+    tidied = [_tidy(label) for label in given]
+    numbers = {_spelling(label): label for label in given if not isinstance(label, str)}
+    if numbers:
+        tidied = [numbers.get(label, label) for label in tidied]
+    if tidied != given:
+        labels = Column(column.name, object_array(tidied)).labels()
+    warn_of_look_alikes(column.name, labels.tolist())
     return labels
 
 
@@ -69,10 +79,15 @@ def _tidy(label: Any) -> Any:
     return unicodedata.normalize("NFC", label.strip()) or None if isinstance(label, str) else label
 
 
-def _warn_of_look_alikes(name: Any, labels: list[Any]) -> None:
+def _spelling(label: Any) -> str:
+    """A label as a CSV file or a spreadsheet has it. A number and its text are one category."""
+    return str(int(label) if isinstance(label, float) and label.is_integer() else label)
+
+
+def warn_of_look_alikes(name: Any, labels: list[Any]) -> None:
     by_gist: dict[str, Any] = {}
     for label in labels:
-        gist = unicodedata.normalize("NFKC", str(label)).rstrip(".")
+        gist = unicodedata.normalize("NFKC", str(label)).strip().rstrip(".")
         # In short codes, such as genotypes, case has a meaning.
         other = by_gist.setdefault(gist.casefold() if len(gist) > 2 else gist, label)
         if other is not label:
@@ -83,21 +98,19 @@ def _warn_of_look_alikes(name: Any, labels: list[Any]) -> None:
             return
 
 
-def refuse_numbers_as_text(column: Column) -> None:
-    """One stray word makes a reader take a whole column of measurements for text."""
-    codes, values = column.factors
-    if len(values) < FEWEST_MEASUREMENTS or column.categories:
-        return
-    texts = {code: str(v).strip() for code, v in enumerate(values.tolist()) if not is_missing(v)}
-    numbers = sum(bool(NUMBER.fullmatch(text)) for text in texts.values())
-    strays = [code for code, text in texts.items() if not text.isdecimal()]
-    if strays and numbers >= max(FEWEST_MEASUREMENTS, 0.8 * len(texts)):
-        code = min(strays, key=lambda code: bool(NUMBER.fullmatch(texts[code])))
-        raise ValueError(
-            f"column {column.name!r} is mostly numbers, but holds text, such as {texts[code]!r} in "
-            f"row {np.argmax(codes == code)}. Convert it to numbers, or name its family in "
-            "`families`"
-        )
+def unite_categories(name: Any, ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
+    """`unite`, with the checks that the whole column would have had."""
+    labels = unite(ours, theirs)
+    if labels.dtype.kind in "OU" and len(labels) > max(len(ours), len(theirs)):
+        by_spelling: dict[str, Any] = {}
+        for label in labels.tolist():
+            if (other := by_spelling.setdefault(_spelling(label), label)) is not label:
+                raise ValueError(
+                    f"column {name!r} has {other!r} in one chunk and {label!r} in another; give it "
+                    "one type, as with read_csv(dtype=...)"
+                )
+        warn_of_look_alikes(name, labels.tolist())
+    return labels
 
 
 def unite(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
@@ -107,7 +120,7 @@ def unite(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
     values = [*plain_values(ours), *plain_values(theirs)]
     if ours.dtype == theirs.dtype:
         return Column(None, np.concatenate([ours, theirs])).labels()
-    return Column(None, np.fromiter(values, object, len(values))).labels()
+    return Column(None, object_array(values)).labels()
 
 
 class Encoder:
@@ -142,13 +155,7 @@ class Encoder:
         for index, (column, known) in enumerate(zip(columns, self.codes, strict=True)):
             codes = column.encode(known, self.dtype)
             if codes.min() == UNSEEN:
-                tidied = {value: _tidy(value) for value in plain_values(column.factors[1])}
-                others = {
-                    value: MISSING if tidy is None else known.get(tidy, UNSEEN)
-                    for value, tidy in tidied.items()
-                    if isinstance(value, str) and value not in known
-                }
-                codes = column.encode(known | others, self.dtype)
+                codes = column.encode(known | _respelled(column, known), self.dtype)
                 if not ignore_unseen and (unseen := column.first_unseen(codes)):
                     raise UnseenCategoryError(
                         f"column {column.name!r} has {unseen[1]!r} in row {first_row + unseen[0]}, "
@@ -158,6 +165,18 @@ class Encoder:
                 codes = np.maximum(codes, MISSING)
             result[:, index] = codes
         return result
+
+
+def _respelled(column: Column, known: dict[Any, int]) -> dict[Any, int]:
+    """The codes of a column's values that are known categories, or gaps, written another way."""
+    by_spelling = {_spelling(label): code for label, code in known.items()}
+    return {
+        value: MISSING
+        if (tidy := _tidy(value)) is None
+        else by_spelling.get(_spelling(tidy), UNSEEN)
+        for value in plain_values(column.factors[1])
+        if not is_missing(value) and value not in known
+    }
 
 
 def decode(codes: np.ndarray, categories: np.ndarray) -> np.ndarray:

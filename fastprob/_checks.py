@@ -1,4 +1,4 @@
-"""Checks of arguments, whose errors name the argument, the place and the cause. NumPy only."""
+"""Checks of arguments, whose errors name the argument, the place and the cause."""
 
 from __future__ import annotations
 
@@ -8,6 +8,8 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+
+from . import _kernels
 
 # Probabilities typed to six digits, or kept in float32, pass and are renormalised.
 SUM_TOLERANCE = 1e-5
@@ -48,10 +50,20 @@ def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
         raise InvalidParameterError(f"{name} must be one of {list(choices)}, not {value!r}")
 
 
+def as_array(values: Any) -> np.ndarray:
+    """`np.asarray`, but many times faster on pandas objects and lists of Python numbers."""
+    if type(values) is np.ndarray:
+        return values
+    if hasattr(type(values), "iloc") and hasattr(values, "to_numpy"):
+        return values.to_numpy()
+    numbers = _kernels.labels.read_numbers(values)
+    return np.asarray(values) if numbers is None else numbers
+
+
 def as_floats(name: str, values: Any, shape: tuple[int | None, ...]) -> np.ndarray:
     """`values` as an aligned float64 array of `shape`, in which None stands for any length."""
     try:
-        array = np.asarray(values)
+        array = as_array(values)
         if array.dtype.kind == "c":
             raise TypeError("complex numbers are not supported")
         if array.dtype != np.float64 or not array.flags.aligned:
@@ -60,13 +72,19 @@ def as_floats(name: str, values: Any, shape: tuple[int | None, ...]) -> np.ndarr
             array = np.where(values.mask, np.nan, array)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be an array of real numbers: {error}") from None
-    if array.shape != shape and (
-        array.ndim != len(shape)
-        or any(want not in (None, got) for want, got in zip(shape, array.shape, strict=True))
-    ):
+    if array.shape != shape and not _fits(array.shape, shape):
         wanted = str(shape).replace("None", "any")
         raise ValueError(f"{name} must have shape {wanted}, not {array.shape}")
     return array
+
+
+def _fits(shape: tuple[int, ...], pattern: tuple[int | None, ...]) -> bool:
+    if len(shape) != len(pattern):
+        return False
+    for axis, wanted in enumerate(pattern):  # noqa: SIM110 (a generator takes three times as long)
+        if wanted is not None and wanted != shape[axis]:
+            return False
+    return True
 
 
 def refuse_where(name: str, values: np.ndarray, broken: np.ndarray, cause: str) -> None:
@@ -78,7 +96,7 @@ def refuse_where(name: str, values: np.ndarray, broken: np.ndarray, cause: str) 
 
 def as_nonnegative(name: str, values: Any, shape: tuple[int | None, ...]) -> np.ndarray:
     array = as_floats(name, values, shape)
-    if array.size and not (array.min() >= 0 and array.max() < np.inf):
+    if not _kernels.simplex.are_nonnegative(array):
         broken = ~((array >= 0) & (array < np.inf))
         refuse_where(name, array, broken, "it must be finite and not negative")
     return array
@@ -87,11 +105,12 @@ def as_nonnegative(name: str, values: Any, shape: tuple[int | None, ...]) -> np.
 def as_probabilities(name: str, values: Any, shape: tuple[int | None, ...]) -> np.ndarray:
     """A new array of distributions along the last axis, renormalised."""
     array = as_nonnegative(name, values, shape)
-    totals = array.sum(axis=-1, keepdims=True)
-    for row in np.flatnonzero(abs(totals - 1) > SUM_TOLERANCE)[:1]:
-        place = f"row {row} of {name}" if array.ndim > 1 else name
-        raise ValueError(f"{place} must sum to 1, but sums to {totals.flat[row]:.9g}")
-    return array / totals
+    if (probabilities := _kernels.simplex.normalise(array, SUM_TOLERANCE)) is not None:
+        return probabilities
+    totals = array.sum(axis=-1).ravel()
+    row = np.argmax(abs(totals - 1) > SUM_TOLERANCE)
+    place = f"row {row} of {name}" if array.ndim > 1 else name
+    raise ValueError(f"{place} must sum to 1, but sums to {totals[row]:.9g}")
 
 
 def as_sample_weight(sample_weight: Any, n_rows: int) -> np.ndarray | None:

@@ -6,11 +6,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeVar, cast
 
-import numpy as np
-from scipy.sparse import issparse
-from sklearn.utils.validation import validate_data
-
-from ._checks import is_readable, readable_csr
+from ._matrix import read_rows
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -39,18 +35,4 @@ def read_matrix(estimator: Any, X: Any, *, reset: bool, accept_sparse: bool = Fa
     With `reset` it records the columns' number and names, and otherwise checks them. Values are
     not looked at: kernels notice bad ones in passing. Masked cells become NaN.
     """
-    is_plain = type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and is_readable(X)
-    if is_plain and "feature_names_in_" not in vars(estimator):
-        if reset:
-            estimator.n_features_in_ = X.shape[1]
-        if X.shape[1] == estimator.n_features_in_:
-            return X
-
-    if isinstance(X, np.ma.MaskedArray):
-        X = X.astype(np.float64).filled(np.nan)
-    if accept_sparse and issparse(X):
-        X = readable_csr(X)
-    X = validate_data(
-        estimator, X, reset=reset, accept_sparse=accept_sparse, ensure_all_finite=False
-    )
-    return X if issparse(X) or is_readable(X) else X.astype(np.float64)
+    return read_rows(estimator, X, reset, "summed" if accept_sparse else None, whole=True).blocks[0]

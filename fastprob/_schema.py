@@ -15,29 +15,20 @@ Reading has two steps. `Schema.learn` looks at a table, or at chunks, whose sche
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import operator
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from scipy.sparse import issparse
 
-from ._categories import Encoder, find_categories, refuse_numbers_as_text, unite
-from ._checks import InvalidParameterError, check_choice, is_readable, readable_csr
+from ._categories import Encoder, find_categories, unite_categories
+from ._checks import check_choice, is_readable, readable_csr
+from ._column_families import FAMILIES, choose_families, require_dense
 from ._engine.rows import Block, Rows
 from ._frames import Column, Table, listing, read_table
-
-# Gaussians come last: their term rescores a far row about the component that leads by then.
-FAMILIES = ("multinomial", "poisson", "bernoulli", "categorical", "gaussian")
-# Whole numbers may be codes, counts or measurements. A Gaussian alone does not depend on their
-# units, and takes any new value. It also leaves the answer the same when a gap makes them floats.
-INFERRED = {
-    "float": "gaussian",
-    "integer": "gaussian",
-    "boolean": "bernoulli",
-    "label": "categorical",
-}
 
 
 class Group(NamedTuple):
@@ -52,7 +43,8 @@ class MatrixTable(Table):
 
     def __init__(self, matrix: Any) -> None:
         n_rows, width = matrix.shape
-        super().__init__(list(range(width)), n_rows, lambda j: matrix[:, j], named=False)
+        names = list(range(width))
+        super().__init__(names, n_rows, lambda j: matrix[:, j], named=False, matrix=lambda: matrix)
         self.matrix = matrix
 
 
@@ -87,31 +79,22 @@ class Schema:
     undecided: list[int] = field(default_factory=list)  # inferred from nothing but gaps
 
     @classmethod
-    def learn(cls, table: Table, families: Any = None, indicators: bool = False) -> Schema:
-        """`families` is a name, one for each column, or a mapping. The rest go by their type.
-
-        With `indicators`, a named column of numbers that are all 0 or 1 counts as boolean.
-        """
+    def learn(cls, table: Table, families: Any = None, for_mixture: bool = False) -> Schema:
+        """See `choose_families` for the arguments."""
         if table.named and len(set(table.names)) < len(table.names):
             for name in table.names:
                 table.position(name)
-        chosen, multinomials = _declared(table, families)
-        undecided = []
-        for position in range(len(table.names)):
-            if position not in chosen:
-                chosen[position] = _infer(table, position)
-                if chosen[position] != "categorical" and _is_all_gaps(table[position]):
-                    undecided.append(position)
-                elif indicators and table.named and chosen[position] == "gaussian":
-                    chosen[position] = "bernoulli" if _is_binary(table[position]) else "gaussian"
-        names = [chosen[position] for position in range(len(table.names))]
-        columns = [position for position, name in enumerate(names) if name == "categorical"]
+        chosen, multinomials, undecided = choose_families(table, families, for_mixture)
+        columns = [position for position, name in enumerate(chosen) if name == "categorical"]
         categories = []
         if columns:
-            _require_dense(table, "categorical")
-            cells = [table[position] for position in columns]
-            categories = find_categories(cells, _native_numbers(table, columns))
-        return cls(list(table.names), table.named, names, categories, multinomials, undecided)
+            require_dense(table, "categorical")
+            matrix = table.matrix
+            if matrix is not None and matrix.dtype.kind == "f" and type(table) is not MatrixTable:
+                matrix = None  # Its columns of integers are to have integers as categories.
+            cells = map(table.__getitem__, columns)
+            categories = find_categories(cells, _native_numbers(table, columns, matrix))
+        return cls(list(table.names), table.named, chosen, categories, multinomials, undecided)
 
     def __add__(self, other: Schema) -> Schema:
         """The schema of both chunks together, in this one's order of columns."""
@@ -130,8 +113,8 @@ class Schema:
                 )
             families.append(max(votes, default=self.families[here]))
             if families[-1] == "categorical":
-                none = np.empty(0)
-                categories.append(unite(our_labels.get(here, none), their_labels.get(there, none)))
+                parts = our_labels.get(here, np.empty(0)), their_labels.get(there, np.empty(0))
+                categories.append(unite_categories(self.names[here], *parts))
         return replace(self, families=families, categories=categories, undecided=undecided)
 
     def grown(self, table: Table, owner: str) -> Schema:
@@ -183,8 +166,8 @@ class Schema:
         blocks = []
         for family, columns in self.groups:
             positions = columns if order is None else [order[column] for column in columns]
-            _require_dense(table, family)
-            block = _native_numbers(table, positions)
+            require_dense(table, family)
+            block = _native_numbers(table, positions, table.matrix)
             if family == "categorical":
                 block = None if block is None else self._encoder.encode_numbers(block)
                 if block is None:
@@ -194,13 +177,6 @@ class Schema:
                 block = [_as_numbers(table[position], family) for position in positions]
             blocks.append(block)
         return Rows(tuple(blocks), column_names=self.group_names, places=first_row)
-
-    def describe_to(self, estimator: Any) -> None:
-        """Set scikit-learn's record of the columns."""
-        estimator.n_features_in_ = len(self.names)
-        vars(estimator).pop("feature_names_in_", None)
-        if self.named and all(isinstance(name, str) for name in self.names):
-            estimator.feature_names_in_ = np.array(self.names, dtype=object)
 
     @cached_property
     def _encoder(self) -> Encoder:
@@ -237,112 +213,63 @@ class Schema:
         return None
 
 
-def _declared(table: Table, families: Any) -> tuple[dict[int, str], list[list[int]]]:
-    """The family of each column that `families` speaks of, and the multinomials' columns."""
-    width = len(table.names)
-    entries: list[tuple[list[int], Any]]
-    if families is None:
-        entries = []
-    elif isinstance(families, str):
-        entries = [(list(range(width)), families)]
-    elif isinstance(families, Mapping):
-        places = {name: place for place, name in enumerate(table.names)}
-        entries = [(_positions(places, key), family) for key, family in families.items()]
-    elif isinstance(families, list | tuple | np.ndarray) and len(families) == width:
-        entries = [([position], family) for position, family in enumerate(families)]
-    else:
-        raise InvalidParameterError(
-            f"families must be a name, a mapping from columns to names, or a name for each of the "
-            f"{width} columns, not {families!r}"
-        )
-    chosen: dict[int, str] = {}
-    for positions, family in entries:
-        check_choice("each family in families", family, FAMILIES)
-        for position in positions:
-            if position in chosen:
-                raise InvalidParameterError(
-                    f"families names column {table.names[position]!r} twice"
-                )
-            chosen[position] = str(family)
+class KeepsSchema:
+    """An estimator whose columns have families. It stores their schema as plain data."""
 
-    # A tuple of columns is a multinomial of its own. Columns named singly form one more.
-    counted = [positions for positions, family in entries if family == "multinomial"]
-    singles = sorted(positions[0] for positions in counted if len(positions) == 1)
-    if len(singles) == 1:
-        raise ValueError(
-            f"column {table.names[singles[0]]!r} makes a multinomial of 1 feature(s), but one "
-            "needs a column for each outcome; a single count is 'poisson'"
-        )
-    return chosen, [positions for positions in [*counted, singles] if len(positions) > 1]
+    _caches: ClassVar[tuple[str, ...]] = ("_last_schema",)
+    _last_schema: Schema | None = None
+
+    def _adopt(self, schema: Schema) -> None:
+        self._columns, self._last_schema = schema.state(), schema
+        record_columns(self, schema.names if schema.named else None, len(schema.names))
+
+    def _schema(self) -> Schema:
+        """With `categories_` as they now stand. It is kept for its look-up tables."""
+        categories, last = self._listed_categories(), self._last_schema
+        if last is None or any(map(operator.is_not, categories, last.categories)):
+            last = self._last_schema = Schema(**{**self._columns, "categories": categories})
+        return last
+
+    def _listed_categories(self) -> list[np.ndarray]:
+        """`categories_`, checked to have an entry for each categorical column."""
+        categories, wanted = list(vars(self).get("categories_", ())), self._columns["categories"]
+        if len(categories) != len(wanted):
+            raise ValueError(f"categories_ must have {len(wanted)} entries, one a column")
+        return categories
 
 
-def _positions(places: dict[Any, int], key: Any) -> list[int]:
-    """The columns that a key of `families` stands for: by name, or failing that by position."""
-    if key in places:
-        return [places[key]]
-    if isinstance(key, tuple | range):
-        return [position for item in key for position in _positions(places, item)]
-    if isinstance(key, int | np.integer) and 0 <= key < len(places):
-        return [int(key)]
-    raise InvalidParameterError(
-        f"families names column {key!r}, but the columns of X are {listing(places)}"
-    )
+def record_columns(estimator: Any, names: list[Any] | None, width: int) -> None:
+    """Set scikit-learn's record of the columns."""
+    estimator.n_features_in_ = width
+    vars(estimator).pop("feature_names_in_", None)
+    if names is not None and all(isinstance(name, str) for name in names):
+        estimator.feature_names_in_ = np.array(names, dtype=object)
 
 
-def _infer(table: Table, position: int) -> str:
-    _require_dense(table, "gaussian")
-    column = table[position]
-    if column.kind not in INFERRED:
-        raise ValueError(
-            f"column {column.name!r} holds dates or durations: convert it to numbers, or name it "
-            "'categorical' in `families`"
-        )
-    if column.kind == "label":
-        refuse_numbers_as_text(column)
-    return INFERRED[column.kind]
+def tag_families(tags: Any, families: Any) -> Any:
+    """scikit-learn's tags, with the input that these `families` take."""
+    only, inputs = families if isinstance(families, str) else None, tags.input_tags
+    inputs.string = only in (None, "categorical")
+    inputs.allow_nan = only != "multinomial"
+    inputs.categorical = only == "categorical"
+    inputs.sparse = inputs.positive_only = only in ("poisson", "bernoulli", "multinomial")
+    return tags
 
 
-def _is_all_gaps(column: Column) -> bool:
-    cells = _as_numbers(column, "gaussian")
-    return bool(np.isnan(cells[0]) and np.isnan(cells).all())
-
-
-def _is_binary(column: Column) -> bool:
-    cells = _as_numbers(column, "gaussian")
-    # The first few cells settle it for nearly every measurement.
-    return all(((c == 0) | (c == 1) | (c != c)).all() for c in (cells[:32], cells))
-
-
-def _require_dense(table: Table, family: str) -> None:
-    is_sparse = isinstance(table, MatrixTable) and issparse(table.matrix)
-    if is_sparse and family in ("gaussian", "categorical"):
-        raise TypeError(
-            "X is sparse, which suits only the 'bernoulli', 'poisson' and 'multinomial' families: "
-            "name one of them, or use .toarray() for dense data"
-        )
-
-
-def _native_numbers(table: Table, positions: list[int]) -> Block | None:
-    """These columns where they lie, if all are numbers of a type that the kernels read."""
-    if not isinstance(table, MatrixTable):
-        columns = [_in_place(table[position]) for position in positions]
+def _native_numbers(table: Table, positions: list[int], matrix: Any) -> Block | None:
+    """These columns of the table's `matrix`, or else where they lie, if kernels read them there."""
+    if matrix is None:
+        columns = [table[position].in_place for position in positions]
         return None if any(cells is None for cells in columns) else columns
-    matrix, first, count = table.matrix, positions[0], len(positions)
+    first, count = positions[0], len(positions)
     if positions == list(range(first, first + count)):
         return matrix if count == matrix.shape[1] else matrix[:, first : first + count]
     return matrix[:, positions] if issparse(matrix) else [matrix[:, j] for j in positions]
 
 
-def _in_place(column: Column) -> np.ndarray | None:
-    cells = column.array
-    return cells if cells is not None and is_readable(cells) else None
-
-
 def _as_numbers(column: Column, family: str) -> np.ndarray:
-    if (cells := _in_place(column)) is not None:
-        return cells
     try:
-        return np.require(column.numbers(), requirements="A")
+        return column.readable()
     except ValueError as error:
         raise ValueError(
             f"{error}. Its family is {family!r}; labels need 'categorical' or CategoricalMixture"

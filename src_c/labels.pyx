@@ -1,11 +1,17 @@
-"""Number the distinct values of a column in one pass, in order of first appearance."""
+"""Reading users' cells: numbering a column's distinct values, and copying lists of numbers."""
 
 cimport numpy as cnp
+from cpython.bool cimport PyBool_Check
 from cpython.dict cimport PyDict_GetItemWithError
 from cpython.exc cimport PyErr_CheckSignals
-from cpython.float cimport PyFloat_AS_DOUBLE, PyFloat_Check
+from cpython.float cimport PyFloat_AS_DOUBLE, PyFloat_Check, PyFloat_CheckExact
+from cpython.list cimport PyList_CheckExact
+from cpython.long cimport PyLong_CheckExact
 from cpython.object cimport PyObject
-from libc.stdint cimport INT32_MAX, int32_t, uint64_t
+from cpython.sequence cimport PySequence_Fast_GET_SIZE, PySequence_Fast_ITEMS
+from cpython.tuple cimport PyTuple_CheckExact
+from libc.math cimport NAN
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint64_t
 from libc.string cimport memcmp, memcpy
 from libcpp.vector cimport vector
 
@@ -125,7 +131,7 @@ cdef int number_objects(
 
 
 def factorize(cnp.ndarray column not None):
-    """Return a code for each row, and the first row of each code.
+    """Return a code for each row, in order of first appearance, and the first row of each code.
 
     Objects are compared as a dict compares its keys, and all other cells by their bytes.
     """
@@ -153,3 +159,80 @@ def factorize(cnp.ndarray column not None):
     if n_rows:
         memcpy(cnp.PyArray_DATA(firsts), first_rows.data(), first_rows.size() * sizeof(Py_ssize_t))
     return result, firsts
+
+
+cdef enum:
+    HAS_INTEGER = 1
+    HAS_FLOAT = 2
+    HAS_BOOLEAN = 4
+
+
+cdef union Number:
+    int64_t integer
+    double real
+
+
+cdef inline bint is_sequence(PyObject* value) noexcept:
+    return PyList_CheckExact(<object>value) or PyTuple_CheckExact(<object>value)
+
+
+cdef int copy_numbers(
+    PyObject** rows, Py_ssize_t n_rows, Py_ssize_t width, bint gaps, Number* cells
+) except -1:
+    """Integers until the first float, and then all floats. Returns HAS_ bits, or 0 to give up."""
+    cdef Py_ssize_t row, column, earlier, place = 0
+    cdef PyObject** items
+    cdef PyObject* item
+    cdef int found = 0
+    for row in range(n_rows):
+        if not is_sequence(rows[row]) or PySequence_Fast_GET_SIZE(<object>rows[row]) != width:
+            return 0
+        items = PySequence_Fast_ITEMS(<object>rows[row])
+        for column in range(width):
+            item = items[column]
+            if PyFloat_CheckExact(<object>item) or (gaps and <object>item is None):
+                if not found & HAS_FLOAT:
+                    found |= HAS_FLOAT
+                    for earlier in range(place):
+                        cells[earlier].real = <double>cells[earlier].integer
+                cells[place].real = NAN if <object>item is None else PyFloat_AS_DOUBLE(<object>item)
+            elif PyLong_CheckExact(<object>item):
+                found |= HAS_INTEGER
+                cells[place].integer = <object>item
+                if found & HAS_FLOAT:
+                    cells[place].real = <double>cells[place].integer
+            elif PyBool_Check(<object>item):
+                found |= HAS_BOOLEAN
+                cells[place].integer = <object>item is True
+            else:
+                return 0
+            place += 1
+    return found
+
+
+def read_numbers(values, bint gaps=False):
+    """A list or tuple of Python numbers, or of equally long rows of them, as NumPy would read it.
+
+    With `gaps`, None is NaN. Anything else gives None, as do booleans beside other numbers.
+    """
+    cdef PyObject* whole = <PyObject*>values
+    if not is_sequence(whole) or not len(values):
+        return None
+    cdef PyObject** rows = PySequence_Fast_ITEMS(values)
+    cdef bint is_nested = is_sequence(rows[0])
+    cdef cnp.npy_intp[2] shape = [len(values), len(values[0]) if is_nested else 0]
+    cdef cnp.ndarray result = cnp.PyArray_EMPTY(1 + is_nested, shape, cnp.NPY_FLOAT64, 0)
+    cdef Number* cells = <Number*>cnp.PyArray_DATA(result)
+    cdef int found
+    try:
+        if is_nested:
+            found = copy_numbers(rows, shape[0], shape[1], gaps, cells)
+        else:
+            found = copy_numbers(&whole, 1, shape[0], gaps, cells)
+    except OverflowError:
+        return None
+    if found == HAS_BOOLEAN:
+        return result.view(np.int64).astype(bool)
+    if found == 0 or found & HAS_BOOLEAN:
+        return None
+    return result if found & HAS_FLOAT else result.view(np.int64)

@@ -10,6 +10,7 @@ import pytest
 from scipy import sparse
 
 from fastprob import _kernels
+from fastprob._checks import as_array
 from fastprob._frames import MISSING, UNSEEN, label_codes, read_column, read_table
 
 WORDS = ["pear", None, "apple", "pear", "fig"]
@@ -45,7 +46,7 @@ NUMBER_COLUMNS = {
 }
 
 
-@pytest.mark.parametrize("repeats", [1, 20])
+@pytest.mark.parametrize("repeats", [1, 200])
 @pytest.mark.parametrize("form", WORD_COLUMNS)
 def test_words(form, repeats):
     column = read_column(WORD_COLUMNS[form](WORDS * repeats))
@@ -59,7 +60,7 @@ def test_words(form, repeats):
         column.numbers()
 
 
-@pytest.mark.parametrize("repeats", [1, 20])
+@pytest.mark.parametrize("repeats", [1, 200])
 @pytest.mark.parametrize("form", NUMBER_COLUMNS)
 def test_numbers_with_gaps(form, repeats):
     column = read_column(NUMBER_COLUMNS[form]([300, None, -1, 0] * repeats))
@@ -86,11 +87,11 @@ def test_kinds(make):
 
 @pytest.mark.parametrize("make", [lambda v: pd.array(v, "Int64"), pl.Series, pa.array])
 def test_large_integers_stay_apart_beside_a_gap(make):
-    assert read_column(make([2**60, 2**60 + 1, None] * 20)).labels().tolist() == [2**60, 2**60 + 1]
+    assert read_column(make([2**60, 2**60 + 1, None] * 200)).labels().tolist() == [2**60, 2**60 + 1]
 
 
 @pytest.mark.parametrize("make", [list, pd.Series, pl.Series, pa.array])
-@pytest.mark.parametrize("n_rows", [0, 50])
+@pytest.mark.parametrize("n_rows", [0, 600])
 def test_nothing_but_gaps(make, n_rows):
     column = read_column(make([None] * n_rows))
     assert len(column.labels()) == 0
@@ -156,6 +157,45 @@ def test_factorize(dtype, instruction_set):
     codes, first_rows = _kernels.labels.factorize(cells)
     np.testing.assert_array_equal(cells[first_rows][codes], cells)
     np.testing.assert_array_equal(first_rows, np.sort(np.unique(cells, return_index=True)[1]))
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        [1, -2, 2**62],
+        [[1, 2], (3, 4.5), [2**53 + 1, True + 0]],
+        (0.5, float("inf"), 3),
+        [[True], [False]],
+        [True, 2],
+        [2**63, 1],
+        [2**64, 0.5],
+        [np.float32(1), 2],
+        [[], []],
+        [[[1]]],
+        [1, None],
+        ["1", 2],
+        [],
+    ],
+)
+def test_lists_are_read_as_numpy_reads_them(values, instruction_set):
+    np.testing.assert_array_equal(as_array(values), np.asarray(values), strict=True)
+
+
+@pytest.mark.parametrize("ragged", [[[1, 2], [3]], [[1], 2], [1, [2]], [[1], [2, 3]]])
+def test_ragged_lists_are_no_matrix(ragged):
+    assert _kernels.labels.read_numbers(ragged) is None
+
+
+def test_a_list_of_numbers_is_one_matrix_whose_columns_keep_their_types():
+    table = read_table([[2**60 + 1, 0.5], [None, 2.0]])
+    np.testing.assert_array_equal(table.matrix, [[2.0**60, 0.5], [np.nan, 2]])
+    assert table[0].labels().tolist() == [2**60 + 1]
+
+
+def test_zoned_times_and_periods_are_read_without_warnings():
+    times = pd.Series(pd.date_range("2020", periods=2, tz="Asia/Tokyo"))
+    assert str(read_column(times).labels()[0]).startswith("2019-12-31T15")
+    assert len(read_column(pd.Series(pd.period_range("2020", periods=2, freq="M"))).labels()) == 2
 
 
 def test_arrays_need_no_frame_library():

@@ -1,3 +1,4 @@
+import io
 import pickle
 
 import numpy as np
@@ -41,7 +42,7 @@ def test_every_kind_of_frame_reads_alike_in_any_order(make):
 def test_numeric_columns_are_not_copied():
     X = np.ones((5, 3), np.float32)
     assert learn(X).rows(as_table(X)).blocks[0] is X
-    frame = pd.DataFrame({"a": X[:, 0], "b": np.arange(5)})
+    frame = pd.DataFrame({"a": np.ones(5000, np.float32), "b": np.arange(5000)})
     for name, column in zip(frame, learn(frame).rows(as_table(frame)).blocks[0], strict=True):
         assert np.shares_memory(column, frame[name].to_numpy())
 
@@ -105,11 +106,44 @@ def test_blank_text_is_a_gap_and_spaces_and_accents_are_tidied():
     assert_array_equal(cells(learn(X), X).ravel(), [1, -1, -1, 0, 0, 1])
 
 
-@pytest.mark.parametrize("pair", [["Yes", "yes"], ["yes", "yes."], [1, "1"]])
+@pytest.mark.parametrize("pair", [["Yes", "yes"], ["yes", "yes."]])
 def test_categories_that_look_alike_are_named(pair):
     with pytest.warns(UserWarning, match=f"'answer' has both {pair[0]!r} and {pair[1]!r}"):
         learn({"answer": [*pair, "no"]})
     assert len(learn({"genotype": ["AA", "Aa", "aa"]}).categories[0]) == 3
+
+
+def test_a_number_and_its_text_are_one_category():
+    typed = {"year": [2007, "2007", " 2007 ", 2008.0, "2008", "later"]}
+    assert learn(typed).categories[0].tolist() == [2007, 2008, "later"]
+    assert_array_equal(cells(learn(typed), typed).ravel(), [0, 0, 0, 1, 1, 2])
+    numbers, texts = {"year": [2008.0, 2007.0, None]}, {"year": ["2007", "2008"]}
+    assert_array_equal(cells(learn(numbers, "categorical"), texts).ravel(), [0, 1])
+    assert_array_equal(cells(learn(texts), numbers).ravel(), [1, 0, -1])
+
+
+def test_chunks_that_spell_a_category_differently_are_noticed():
+    with pytest.raises(ValueError, match="'a' has 1 in one chunk and '1' in another"):
+        learn({"a": [1, 2]}, "categorical") + learn({"a": ["1", "x"]})
+    with pytest.warns(UserWarning, match="'a' has both 'Yes' and 'yes'"):
+        learn({"a": ["Yes"]}) + learn({"a": ["yes"]})
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+def test_a_saved_row_index_is_not_taken_for_a_measurement(library):
+    frame = library.read_csv(io.BytesIO(pd.DataFrame({"a": [0.5, 2]}).to_csv().encode()))
+    with pytest.raises(ValueError, match="looks like a row index"):
+        learn(frame)
+    assert learn(frame, "gaussian").families == ["gaussian"] * 2
+
+
+@pytest.mark.parametrize("make", [dict, pd.DataFrame, pl.DataFrame])
+def test_numeric_frames_are_judged_column_by_column(make):
+    nine = np.arange(9)
+    X = {"late": np.where(nine < 8, 1, 2.5), "coin": nine % 2, "gaps": nine * np.nan, "n": nine}
+    schema = Schema.learn(as_table(make(X)), {"n": "categorical"}, for_mixture=True)
+    assert schema.families == ["gaussian", "bernoulli", "gaussian", "categorical"]
+    assert (schema.undecided, schema.categories[0].dtype.kind) == ([2], "i")
 
 
 def test_measurements_that_were_read_as_text_are_refused():

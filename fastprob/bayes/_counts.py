@@ -15,8 +15,8 @@ from scipy import special
 
 from .._conjugate import dirichlet, gamma
 from .._conjugate.gamma import Gamma
-from ..special import softmax
 from .._pickling import Versioned
+from ..special import softmax
 from . import _checks as checks
 from . import _count_evidence as evidence
 

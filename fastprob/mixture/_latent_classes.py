@@ -121,11 +121,6 @@ class CategoricalMixture(TableMixture, CountMixture):
         super()._adopt(schema)
         self.categories_ = list(schema.categories)
 
-    def _listed_categories(self) -> list[np.ndarray]:
-        if len(self.categories_) != self.n_features_in_:
-            raise ValueError(f"categories_ must have {self.n_features_in_} entries, one a column")
-        return list(self.categories_)
-
     def _family(self) -> Categorical:
         check_number("probs_prior", self.probs_prior, 1, others=(None,))
         return Categorical(Levels(self._schema().n_levels), self.probs_prior)

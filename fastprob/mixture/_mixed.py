@@ -22,7 +22,7 @@ from .._families.normal_columns import NormalColumns, least_variances
 from .._families.poisson import Poisson
 from .._families.weights import Weights
 from .._frames import listing
-from .._schema import Schema
+from .._schema import Schema, tag_families
 from ._counts import gamma_prior
 from ._docs import with_shared_docs
 from ._latent_classes import as_chances, as_distributions
@@ -155,14 +155,7 @@ class MixedColumns(TableMixture):
                 self.probs_ |= dict(zip(names, map(np.ndarray.copy, tables), strict=True))
 
     def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        only = self.families if isinstance(self.families, str) else None
-        tags.input_tags.string = only in (None, "categorical")
-        tags.input_tags.allow_nan = only != "multinomial"
-        tags.input_tags.categorical = only == "categorical"
-        is_count = only in ("poisson", "bernoulli", "multinomial")
-        tags.input_tags.sparse = tags.input_tags.positive_only = is_count
-        return tags
+        return tag_families(super().__sklearn_tags__(), self.families)
 
 
 def _by_column(name: str, mapping: Any, keys: list[Any]) -> list[Any]:

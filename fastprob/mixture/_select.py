@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterable
 from functools import partial
 from itertools import pairwise
@@ -18,7 +19,7 @@ from .._engine.rows import Data
 from .._engine.search import Search
 from ._base import BaseMixture
 from ._report.design import simulate
-from ._report.fitted import point_estimates
+from ._report.fitted import has_collapsed, point_estimates
 from ._report.render import Grid, as_html, as_text
 from ._report.summary import criteria, total_entropy
 
@@ -131,6 +132,13 @@ def select(
             record |= {"likelihood_ratio": ratio, "p_value": p_value}
     fields = [(name, np.asarray(value).dtype) for name, value in records[0].items()]
     table = np.array([tuple(record.values()) for record in records], fields)
+    if table["collapsed"][1:].all() and len(table) > 2:
+        warnings.warn(
+            "Every larger fit has a component that collapsed onto one value of a column, so the "
+            "criteria cannot choose. If a column is rounded or discrete, use Mixture, or set "
+            "reg_covar to about a sixth of the square of its step.",
+            stacklevel=2,
+        )
     return Selection(fits[_choose(table, criterion, alpha)], table)
 
 
@@ -157,7 +165,7 @@ def _describe(fit: BaseMixture, data: Data) -> dict[str, Any]:
         **criteria(totals.log_likelihood, fit._n_parameters(), n_rows, size, entropy),
         **({"elbo": fit.elbo_} if hasattr(fit, "elbo_") else {}),
         "converged": fit.converged_,
-        "collapsed": model.is_degenerate(point),
+        "collapsed": has_collapsed(model, point),
     }
 
 

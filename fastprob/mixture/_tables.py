@@ -13,12 +13,13 @@ import numpy as np
 from sklearn.utils import Tags
 
 from .._categories import decode
+from .._column_families import are_identifiers
 from .._engine.em import Climb
 from .._engine.model import Point
 from .._engine.rows import Rows
 from .._engine.search import Search
 from .._frames import is_frame
-from .._schema import Schema, as_table
+from .._schema import KeepsSchema, Schema, as_table
 from .._sources import Source
 from ._base import BaseMixture
 from ._report.impute import stack
@@ -28,13 +29,11 @@ class IdentifiabilityWarning(UserWarning):
     """Different parameters fit the data equally well, so the estimates are not unique."""
 
 
-class TableMixture(BaseMixture):
+class TableMixture(KeepsSchema, BaseMixture):
     """A subclass says which `families` the columns have."""
 
     unknown = "error"
     categories_: Any
-    _caches = ("_last_schema",)
-    _last_schema: Schema | None = None
 
     def _declared_families(self) -> Any:
         raise NotImplementedError
@@ -64,26 +63,21 @@ class TableMixture(BaseMixture):
         is_same = new.families == old.families and np.array_equal(new.n_levels, old.n_levels)
         return None if is_same else (old, new)
 
-    def _adopt(self, schema: Schema) -> None:
-        self._columns, self._last_schema = schema.state(), schema
-        schema.describe_to(self)
-
-    def _schema(self) -> Schema:
-        """With `categories_` as they now stand. It is kept for its look-up tables."""
-        categories, last = self._listed_categories(), self._last_schema
-        if last is None or any(map(operator.is_not, categories, last.categories)):
-            if any(np.ndim(labels) != 1 for labels in categories):
-                raise ValueError("each entry of categories_ must be a 1-D array of labels")
-            last = self._last_schema = Schema(**{**self._columns, "categories": categories})
-        return last
-
-    def _listed_categories(self) -> list[np.ndarray]:
-        """`categories_`, checked to have an entry for each categorical column."""
-        return []
-
     def _record(self, search: Search, climb: Climb[Point], continues: bool) -> None:
         super()._record(search, climb, continues)
+        self._warn_of_identifiers(max(self._design["n_rows"], search.data.n_rows))
         self._warn_unless_identified()
+
+    def _warn_of_identifiers(self, n_rows: float) -> None:
+        schema = self._schema()
+        if self.n_components > 1 and are_identifiers(schema.n_levels.max(initial=0), n_rows):
+            name = schema.names[schema.columns_of("categorical")[schema.n_levels.argmax()]]
+            warnings.warn(
+                f"The model is not identified: column {name!r} has another value in nearly every "
+                "row, so the components learn the rows by heart. Drop that column.",
+                IdentifiabilityWarning,
+                stacklevel=5,
+            )
 
     def _warn_unless_identified(self) -> None:
         schema = self._schema()
@@ -125,4 +119,4 @@ class TableMixture(BaseMixture):
 
 
 def _learn_schema(families: Any, X: Any, **vectors: Any) -> Schema:
-    return Schema.learn(as_table(X), families, indicators=True)
+    return Schema.learn(as_table(X), families, for_mixture=True)

@@ -85,12 +85,6 @@ class BaseNB(Versioned, ClassifierMixin, BaseEstimator, ABC):
         """Where each block's columns stand among the features."""
         return [slice(None)]
 
-    def __copy__(self) -> Self:
-        """With the caches, which a pickle leaves out."""
-        twin = object.__new__(type(self))
-        vars(twin).update(vars(self))
-        return twin
-
     def _feature_names(self) -> list[Any]:
         return list(vars(self).get("_column_names") or range(self.n_features_in_))
 

@@ -9,9 +9,9 @@ from sklearn.utils import Tags
 
 from .._checks import check_number
 from .._engine.rows import Rows
+from .._matrix import read_rows
 from . import _scorers
 from ._discrete import DiscreteNB
-from ._matrix import read_rows
 from ._statistics import bernoulli_log_probs, gather_binary
 
 

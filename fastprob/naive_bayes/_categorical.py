@@ -14,10 +14,10 @@ from .._categories import UnseenCategoryError
 from .._checks import check_choice, check_number
 from .._engine.faults import NO_INFINITY, explain
 from .._engine.rows import Rows
+from .._matrix import read_rows
 from .._threads import map_blocks, split_range
 from . import _scorers
 from ._discrete import DiscreteNB
-from ._matrix import read_rows
 from ._scorers import Scorer
 from ._statistics import gather_categories, log_shares
 

@@ -10,9 +10,9 @@ from sklearn.utils import Tags
 from .. import _kernels
 from .._checks import as_floats, check_number
 from .._engine.rows import Rows
+from .._matrix import is_single_precision, read_rows
 from . import _scorers
 from ._base import BaseNB, class_shares, read_prior
-from ._matrix import is_single_precision, read_rows
 from ._statistics import Moments, check_variances, gather_moments
 
 
@@ -108,7 +108,7 @@ class GaussianNB(BaseNB):
 
     def _log_prior(self) -> np.ndarray:
         prior = as_floats("class_prior_", self.class_prior_, (len(self.classes_),))
-        return _kernels.linear.log_in_place(prior.copy())
+        return _kernels.simplex.logs(prior)
 
     def _scorers(self, absolute: bool) -> list[_scorers.Scorer]:
         return [_scorers.gaussian(self.theta_, self.var_)]

@@ -10,10 +10,11 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils import Tags
 
+from .._categories import warn_of_look_alikes
 from .._checks import as_floats, as_nonnegative, check_choice, check_number
 from .._engine.rows import Rows
 from .._frames import label_codes, plain_values
-from .._schema import Schema, as_table
+from .._schema import KeepsSchema, Schema, as_table, tag_families
 from . import _scorers, _statistics
 from ._discrete import SmoothedNB
 from ._statistics import Moments
@@ -21,7 +22,7 @@ from ._statistics import Moments
 NUMERIC_PARTS = {"gaussian": 3, "poisson": 2, "bernoulli": 2}  # statistics for each column
 
 
-class NaiveBayes(SmoothedNB):
+class NaiveBayes(KeepsSchema, SmoothedNB):
     """Naive Bayes with a family for each column. No answer depends on a column's units.
 
     X may be a pandas, Polars or Arrow frame, a dict of columns, an array or a list of rows.
@@ -69,9 +70,6 @@ class NaiveBayes(SmoothedNB):
     ['dog']
     """
 
-    _caches = ("_schema_cache",)
-    _schema_cache: Schema | None = None
-    _schema_state: dict[str, Any]
     # Statistics by family. Gaussian, Poisson and Bernoulli columns have one array whose last axis
     # is the columns; categorical columns and multinomials have an array each.
     _totals: dict[str, list[np.ndarray]]
@@ -92,13 +90,8 @@ class NaiveBayes(SmoothedNB):
         self.fit_prior, self.class_prior = fit_prior, class_prior
 
     def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        only = self.families if isinstance(self.families, str) else None
-        tags.input_tags.string = only in (None, "categorical")
-        tags.input_tags.allow_nan = only != "multinomial"
-        tags.input_tags.categorical = only == "categorical"
-        tags.input_tags.sparse = only in ("poisson", "bernoulli", "multinomial")
-        tags.input_tags.positive_only = tags.classifier_tags.poor_score = tags.input_tags.sparse
+        tags = tag_families(super().__sklearn_tags__(), self.families)
+        tags.classifier_tags.poor_score = tags.input_tags.sparse
         return tags
 
     def _check_settings(self) -> None:
@@ -107,14 +100,13 @@ class NaiveBayes(SmoothedNB):
         check_number("var_smoothing", self.var_smoothing, 0)
         check_choice("unknown", self.unknown, ("error", "ignore"))
 
-    @property
-    def _schema(self) -> Schema:
-        if self._schema_cache is None:
-            self._schema_cache = Schema(**self._schema_state)
-        return self._schema_cache
+    def _set_classes(self, classes: np.ndarray) -> None:
+        super()._set_classes(classes)
+        if classes.dtype.kind == "U":
+            warn_of_look_alikes("y", classes.tolist())
 
     def _adopt(self, schema: Schema) -> None:
-        self._schema_cache, self._schema_state = schema, schema.state()
+        super()._adopt(schema)
         self.families_ = dict(zip(schema.names, schema.families, strict=True))
         self.categories_ = list(schema.categories)
 
@@ -122,18 +114,17 @@ class NaiveBayes(SmoothedNB):
         table = as_table(X)
         if reset:
             self._adopt(Schema.learn(table, self.families))
-            self._schema.describe_to(self)
-        return self._schema.rows(table, self.unknown, type(self).__name__)
+        return self._schema().rows(table, self.unknown, type(self).__name__)
 
     def _read_more(self, X: Any) -> Rows:
         """A batch may bring new categories, or the first values of a column."""
-        table, old = as_table(X), self._schema
+        table, old = as_table(X), self._schema()
         if old.categories or old.undecided:
             self._adopt(old.grown(table, type(self).__name__))
         return self._read(table)
 
     def _count(self, rows: Rows) -> None:
-        schema, n_classes = self._schema, len(self.classes_)
+        schema, n_classes = self._schema(), len(self.classes_)
         assert rows.column_names is not None
         totals: dict[str, list[np.ndarray]] = {}
         for group, block, names in zip(schema.groups, rows.blocks, rows.column_names, strict=True):
@@ -147,10 +138,10 @@ class NaiveBayes(SmoothedNB):
 
     def _add(self, later: Self) -> None:
         ours, theirs = self._totals, later._totals
-        if later._schema is not self._schema:
-            schema, n_classes = self._schema + later._schema, len(self.classes_)
-            ours = _realign(ours, self._schema, schema, n_classes)
-            theirs = _realign(theirs, later._schema, schema, n_classes)
+        if later._schema() is not self._schema():
+            schema, n_classes = self._schema() + later._schema(), len(self.classes_)
+            ours = _realign(ours, self._schema(), schema, n_classes)
+            theirs = _realign(theirs, later._schema(), schema, n_classes)
             self._adopt(schema)
         self.class_count_, self._totals = self.class_count_ + later.class_count_, _add(ours, theirs)
 
@@ -165,7 +156,9 @@ class NaiveBayes(SmoothedNB):
             self.means_, variances = moments.estimates(np.ones(len(self.classes_)))
             with np.errstate(invalid="ignore"):  # An overflow is refused afterwards.
                 self.variances_ = variances + self.var_smoothing * pooled.variances
-            _statistics.check_variances(self.means_, self.variances_, self._schema.group_names[-1])
+            _statistics.check_variances(
+                self.means_, self.variances_, self._schema().group_names[-1]
+            )
         for observed, sums in totals.get("poisson", []):
             self.rates_ = _statistics.poisson_rates(sums, observed, alpha)
         for observed, ones in totals.get("bernoulli", []):
@@ -177,7 +170,7 @@ class NaiveBayes(SmoothedNB):
 
     def _scorers(self, absolute: bool) -> list[_scorers.Scorer]:
         scorers, multinomials = [], iter(self.multinomial_log_prob_)
-        for family, _ in self._schema.groups:
+        for family, _ in self._schema().groups:
             if family == "gaussian":
                 scorer = _scorers.gaussian(self.means_, self.variances_)
             elif family == "poisson":
@@ -195,10 +188,10 @@ class NaiveBayes(SmoothedNB):
         return scorers
 
     def _block_positions(self) -> Sequence[Any]:
-        return [group.columns for group in self._schema.groups]
+        return [group.columns for group in self._schema().groups]
 
     def _feature_names(self) -> list[Any]:
-        return list(self._schema.names)
+        return list(self._schema().names)
 
 
 def _gather(

@@ -8,9 +8,9 @@ import numpy as np
 
 from .._checks import check_choice
 from .._engine.rows import Rows
+from .._matrix import read_rows
 from . import _scorers
 from ._discrete import DiscreteNB
-from ._matrix import read_rows
 from ._statistics import gather_counts, log_shares
 
 

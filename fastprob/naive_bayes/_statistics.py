@@ -204,7 +204,7 @@ def bernoulli_log_probs(
     if not np.all(alpha):
         # Weights summed in two orders differ by rounding, but a probability of 1 is exact.
         shares[(shares > 1 - 1e-13) & (alpha == 0)] = 1
-    return _kernels.linear.log_in_place(shares)
+    return _kernels.simplex.logs(shares)
 
 
 def poisson_rates(sums: np.ndarray, observed: np.ndarray, alpha: float) -> np.ndarray:

@@ -210,3 +210,11 @@ def test_threads_change_no_bit():
         with fastprob.threads(n_threads):
             fits.append(CategoricalMixture(3, n_init=1, random_state=0).fit(X))
     assert_array_equal(np.hstack(fits[0].probs_), np.hstack(fits[1].probs_))
+
+
+def test_a_column_of_identifiers_is_noticed():
+    X = {"id": [f"P{row}" for row in range(60)], "answer": ["a", "b", "c"] * 20}
+    with pytest.warns(IdentifiabilityWarning, match="column 'id'"):
+        CategoricalMixture(2, n_init=1).fit(X | dict.fromkeys("xyz", X["answer"]))
+    with pytest.raises(ValueError, match="'id' has another value in nearly every row"):
+        fastprob.Mixture(2).fit(X)

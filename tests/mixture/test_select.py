@@ -57,6 +57,19 @@ def test_a_collapsed_fit_is_passed_over():
     assert (best.n_components, table["collapsed"].tolist()) == (1, [False, True])
 
 
+@pytest.mark.parametrize("form", ["full", "diag"])
+def test_a_fit_that_collapses_in_one_rounded_column_is_flagged(form):
+    X = np.repeat([[2.0, 50], [4, 80], [5, 80]], [90, 100, 80], axis=0)
+    X[:, 1] += np.random.default_rng(0).normal(0, 6, len(X))
+    model = GaussianMixture(covariance_type=form, random_state=0)
+    with pytest.warns(UserWarning, match="rounded or discrete"):
+        table = select(model, X, 4).table
+    assert table["collapsed"].tolist() == [False, True, True, True]
+    assert "collapsed" in model.set_params(n_components=2).fit(X).summary()
+    best, table = select(model.set_params(reg_covar=1 / 6), X, 4)
+    assert (best.n_components, table["collapsed"].any()) == (2, False)
+
+
 def test_the_bootstrap_test_finds_two_classes_of_values(data_folder):
     X = pd.read_csv(data_folder / "mixtures" / "values.csv")
     model = CategoricalMixture(random_state=0, n_init=1)

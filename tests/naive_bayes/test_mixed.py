@@ -142,3 +142,8 @@ def test_bad_cells_are_named_by_their_column():
         NaiveBayes(DECLARED).fit(frame.assign(tails=np.nan), y)
     with pytest.raises(ValueError, match=r"takes 0 and 1.*column 'heads'"):
         NaiveBayes({"heads": "bernoulli"}).fit(frame, y)
+
+
+def test_classes_that_look_alike_are_named():
+    with pytest.warns(UserWarning, match="'y' has both 'cat' and 'cat '"):
+        NaiveBayes().fit([[1.0], [2.0]], ["cat", "cat "])

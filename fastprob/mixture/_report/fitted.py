@@ -12,7 +12,7 @@ from ..._engine.model import Family, Model, Parameters, Point
 from ..._engine.rows import Data
 from ..._families.bernoulli import Bernoulli
 from ..._families.categorical import Categorical
-from ..._families.gaussian import FACTORS, Gaussian
+from ..._families.gaussian import AT_THE_FLOOR, FACTORS, Gaussian
 from ..._families.gaussian_forms import Full, Spherical, Tied
 from ..._families.gaussian_variational import VariationalGaussian
 from ..._families.normal_columns import NormalColumns, VariationalNormalColumns
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 
 # G-squared needs the table of distinct rows. A fit makes it only where that costs next to nothing.
 MOST_CELLS_IN_A_FIT, MOST_CELLS_ON_REQUEST = 200_000, 50_000_000
+TINY_FLOOR = 1e-3  # of a column's variance
 
 
 def point_estimates(model: Model, point: Point) -> tuple[Model, Point]:
@@ -46,6 +47,21 @@ def point_estimates(model: Model, point: Point) -> tuple[Model, Point]:
             families[index - 1] = Gaussian(family.form, family.scales, family.reg_covar)
             point[index] = {name: point[index][name] for name in ("means", FACTORS)}
     return Model(mixing, tuple(families), model.fixed), point
+
+
+def has_collapsed(model: Model, point: Point) -> bool:
+    """Whether some variance is no more than a tiny floor, to which the likelihood owes its height.
+
+    The search lets a component settle on one value of a discrete column. A report must say so.
+    """
+    for family, parameters in zip(model.families, point[1:], strict=True):
+        if isinstance(family, Gaussian):
+            form, floors = family.form, family.floors
+            variances = form.pivots(form.covariances(parameters[FACTORS]), len(floors))
+            is_tiny = floors <= TINY_FLOOR * family.scales.variances
+            if ((variances <= AT_THE_FLOOR * floors) & is_tiny).any():
+                return True
+    return model.is_degenerate(point)
 
 
 def remember(model: Model, point: Point, data: Data, n_columns: int) -> Design:
@@ -146,8 +162,8 @@ def _notes_on_the_fit(estimator: BaseMixture, model: Model, point: Point) -> lis
         notes.append("Estimates are posterior modes. Their standard errors leave out the prior.")
     if not getattr(estimator, "converged_", True):
         notes.append("EM did not converge, so these figures may be far from their final values.")
-    if model.is_degenerate(point):
-        notes.append("A component has collapsed onto a few rows: its variance is on the boundary.")
+    if has_collapsed(model, point):
+        notes.append("A component has collapsed onto one value: its variance is on the boundary.")
     return notes
 
 
