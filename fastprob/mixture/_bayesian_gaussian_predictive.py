@@ -17,7 +17,6 @@ from .._threads import split_range
 from ..special import logsumexp
 
 CELLS_AT_ONCE = 1 << 17
-SHRINK = 2.0**-100
 
 
 def log_predictive(
@@ -41,7 +40,7 @@ def log_densities(family: VariationalGaussian, parameters: Parameters, rows: Row
     # The t's scale matrix, times its degrees, is `stretch` times the covariance.
     stretch = wishart_degrees * (1 + 1 / parameters["mean_precision"])
 
-    def normal(factors: np.ndarray) -> np.ndarray:
+    def normal(means: np.ndarray, rows: Rows) -> np.ndarray:
         terms, goal = [family.form.term(means, factors)], _kernels.sweep.LOG_JOINT
         return Pass(goal, np.zeros(len(means)), terms, rows, [family.rules]).lines()
 
@@ -53,16 +52,16 @@ def log_densities(family: VariationalGaussian, parameters: Parameters, rows: Row
     cells = dense_cells(rows.blocks[0])
     is_seen = ~np.isnan(cells)
     if family.form is FORMS["diag"]:  # Each column has a precision, and so a t, of its own.
-        normal(factors)  # refuses bad cells
+        normal(means, rows)  # refuses bad cells
         result = np.zeros((len(cells), len(means)))
         for j, column in enumerate(cells.T):
             squares = ((column[:, None] - means[:, j]) * factors[:, j]) ** 2
             densities = student(np.ones(1), np.log(factors[:, j]), squares)
             np.add(result, densities, out=result, where=is_seen[:, j, None])
         return result
-    # A normal's log density is peak - squares / 2. With the factors shrunk to nothing, only the
-    # peak is left, whatever the row's pattern of gaps.
+    # A normal's log density is peak - squares / 2, where the peak depends on the row's gaps.
+    is_seen = is_seen[:1] if is_seen.all() else is_seen
+    peaks = normal(np.zeros_like(means), Rows((np.where(is_seen, 0, np.nan),)))
+    squares = np.maximum(2 * (peaks - normal(means, rows)), 0)
     n_seen = is_seen.sum(axis=1, keepdims=True)
-    peaks = normal(factors * SHRINK) - n_seen * np.log(SHRINK)
-    squares = np.maximum(2 * (peaks - normal(factors)), 0)
     return student(n_seen, peaks + n_seen * HALF_LOG_2PI, squares)

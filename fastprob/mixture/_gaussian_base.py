@@ -121,12 +121,17 @@ class BaseGaussianMixture(BaseMixture):
         names = vars(self).get("feature_names_in_")
         return Rows((block,), column_names=None if names is None else (names,))
 
-    def _survey(self, data: Data, rng: np.random.Generator) -> None:
+    def _climb(
+        self, data: Data, rng: np.random.Generator, continues: bool
+    ) -> tuple[Search, Climb[Point]]:
         if data.n_rows < max(2, self.n_components):
             raise ValueError(
                 "Expected n_samples >= n_components, and at least 2, but got "
                 f"n_components = {self.n_components}, n_samples = {data.n_rows}"
             )
+        return super()._climb(data, rng, continues)
+
+    def _survey(self, data: Data, rng: np.random.Generator) -> None:
         shape = self._form().shape(self.n_components, self.n_features_in_)
         if math.prod(shape) > MOST_MATRIX_CELLS:
             raise ValueError(
@@ -189,6 +194,8 @@ class BaseGaussianMixture(BaseMixture):
         means = gaussians["means"].astype(self._dtype).astype(np.float64)
         climb.point = [mixing, {**gaussians, "means": means}]
         super()._record(search, climb, continues)
+        if len(self._design["unobserved"]) == self.n_features_in_:
+            raise ValueError("every cell of X is missing, so there is nothing to fit")
 
     def _load_gaussians(self, n_components: int) -> Parameters:
         form, shape = self._form(), (n_components, self.n_features_in_)
@@ -212,6 +219,9 @@ class BaseGaussianMixture(BaseMixture):
         with np.errstate(over="ignore"):  # Squares of float32 numbers need not be float32 numbers.
             self.covariances_ = form.covariances(factors).astype(self._dtype, copy=False)
             self.precisions_ = form.precisions(factors).astype(self._dtype, copy=False)
+            if self._dtype == "float32" and isinstance(form, Full):
+                keep_definite(self.covariances_)
+                keep_definite(self.precisions_)
 
     def _lines(self, goal: int, X: Any, constants: bool = False) -> np.ndarray:
         model, point = self._fitted()
@@ -262,6 +272,13 @@ class BaseGaussianMixture(BaseMixture):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+
+def keep_definite(matrices: np.ndarray) -> None:
+    """Raise the diagonals of float32 matrices by as much as rounding took from nearly flat ones."""
+    stack = stacked(matrices)
+    if _kernels.quadratic.cholesky(stack.astype(np.float64)) is None:
+        np.einsum("kii->ki", stack)[...] *= 1 + (stack.shape[1] + 1) * 2.0**-23
 
 
 def is_single(values: Any) -> bool:

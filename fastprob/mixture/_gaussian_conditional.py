@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
+from itertools import compress
 from numbers import Integral
 
 import numpy as np
@@ -19,8 +20,8 @@ from ._gaussian_base import BaseGaussianMixture
 def condition(mixture: BaseGaussianMixture, given: Mapping[Hashable, float]) -> GaussianMixture:
     model, point = mixture._fitted()
     form, means, factors = mixture._form(), point[1]["means"], point[1][FACTORS]
-    names = vars(mixture).get("feature_names_in_")
-    row, is_kept = read_given(given, [] if names is None else list(names), means.shape[1])
+    names = vars(mixture).get("_column_names")
+    row, is_kept = read_given(given, names or [], means.shape[1])
     rows = Rows((row[None],), name="given", column_names=None if names is None else (names,))
     weights = model.make_pass(_kernels.sweep.RESPONSIBILITIES, point, rows).lines()[0]
 
@@ -48,7 +49,9 @@ def condition(mixture: BaseGaussianMixture, given: Mapping[Hashable, float]) -> 
     )
     result.n_features_in_ = means.shape[1]
     if names is not None:
-        result.feature_names_in_ = names[is_kept]
+        vars(result)["_column_names"] = list(compress(names, is_kept))
+    if hasattr(mixture, "feature_names_in_"):
+        result.feature_names_in_ = mixture.feature_names_in_[is_kept]
     result._store_gaussians(weights, {"means": means, FACTORS: factors})
     return result
 
@@ -59,7 +62,7 @@ def upper_roots(matrices: np.ndarray) -> np.ndarray:
 
 
 def read_given(
-    given: Mapping[Hashable, float], names: list[str], n_columns: int
+    given: Mapping[Hashable, float], names: list[Hashable], n_columns: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """A row with NaN wherever no value is given, and which columns `given` does not name."""
     if not hasattr(given, "items"):
@@ -67,7 +70,7 @@ def read_given(
     row, is_kept = np.full(n_columns, np.nan), np.ones(n_columns, bool)
     for column, value in given.items():
         if column in names:
-            place = names.index(str(column))
+            place = names.index(column)
         elif isinstance(column, Integral) and -n_columns <= int(column) < n_columns:
             place = int(column)
         else:

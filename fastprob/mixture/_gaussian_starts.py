@@ -9,7 +9,7 @@ import numpy as np
 
 from .. import _kernels
 from .._engine.model import Model, Point
-from .._engine.rows import Data, Rows, dense_cells, take_rows
+from .._engine.rows import Data, Rows, dense_cells, join_rows, take_rows
 from .._engine.starts import Seeder
 from .._engine.sweep import Statistics
 from .._families.gaussian import FACTORS, Gaussian
@@ -22,6 +22,8 @@ METHODS = ("kmeans", "k-means++", "random", "random_from_data")
 FEWEST_ROWS, MOST_ROWS, ROWS_PER_COMPONENT = 2048, 32768, 32
 LLOYD_STEPS = 50
 STEPS_OFF_THE_SADDLE = 3
+# By chance, the data's inertia exceeds the sample's by up to this share over sqrt(rows sampled).
+CHANCE_EXCESS = 5
 
 
 class GaussianStarts(Seeder):
@@ -57,29 +59,69 @@ class GaussianStarts(Seeder):
     def draw(self, index: int) -> Point:
         """Start number `index`. The first is seeded the most greedily; later ones vary more."""
         centres, known = self._known_centres()
-        n_trials = (2 + int(np.log(self.n_components))) * (1 if index else 2)
-        if self.method == "random":
-            centres = np.where(known[:, None], centres, self._random_means())
-        elif self.method == "random_from_data":
-            centres = np.where(known[:, None], centres, self._random_rows())
-        elif not known.all():
-            centres = _kmeans.spread_centres(
-                self.rows, centres, known, n_trials, self.middle, self.rng
-            )
-
         if self.method == "kmeans":
-            centres = _kmeans.lloyd(self.rows, centres, LLOYD_STEPS, self.middle, self.rng)
-            if index == 0 and not known.any():
-                centres = _kmeans.mend(self.rows, centres, self.middle, self.rng)
-            point = self._clustered(centres, known)
-        elif self.method != "random":
-            point = self._at_points(centres)
-        elif self.leave_saddle:
-            centres = _kmeans.lloyd(self.rows, centres, STEPS_OFF_THE_SADDLE, self.middle, self.rng)
-            point = self._clustered(centres, known)
+            point = self._k_means(centres, known, index)
+        elif self.method == "k-means++":
+            point = self._at_points(self._spread(centres, known, index))
+        elif self.method == "random_from_data":
+            point = self._at_points(np.where(known[:, None], centres, self._random_rows()))
         else:
-            point = self._pooled(centres)
+            centres = np.where(known[:, None], centres, self._random_means())
+            if self.leave_saddle:
+                point = self._fitted(*self._cluster(centres, known, STEPS_OFF_THE_SADDLE, False))
+            else:
+                point = self._pooled(centres)
         return [{**drawn, **given} for drawn, given in zip(point, self.given, strict=True)]
+
+    def _spread(self, centres: np.ndarray, known: np.ndarray, index: int) -> np.ndarray:
+        if known.all():
+            return centres
+        n_trials = (2 + int(np.log(self.n_components))) * (1 if index else 2)
+        return _kmeans.spread_centres(self.rows, centres, known, n_trials, self.middle, self.rng)
+
+    def _k_means(self, given: np.ndarray, known: np.ndarray, index: int) -> Point:
+        def cluster() -> tuple[np.ndarray, Statistics]:
+            seeds = self._spread(given, known, index)
+            return self._cluster(seeds, known, LLOYD_STEPS, index == 0 and not known.any())
+
+        centres, statistics = cluster()
+        if index == 0 and not known.all() and self._add_missed_rows(centres, statistics):
+            centres, statistics = cluster()
+        return self._fitted(centres, statistics)
+
+    def _cluster(
+        self, centres: np.ndarray, known: np.ndarray, n_steps: int, mend: bool
+    ) -> tuple[np.ndarray, Statistics]:
+        """Centres from the sample, and the statistics of their nearest rows in all the data."""
+        centres = _kmeans.lloyd(self.rows, centres, n_steps, self.middle, self.rng)
+        if mend:
+            centres = _kmeans.mend(self.rows, centres, self.middle, self.rng)
+        if isinstance(self.model.mixing, StickBreakingWeights) and not known.any():
+            # This prior expects the largest first, and EM cannot reorder them.
+            counts = _kmeans.gather(_kernels.sweep.NEAREST, centres, self.rows).counts
+            centres = centres[np.argsort(-counts, kind="stable")]
+        return centres, self.data.reduce(partial(_gather_nearest, self.family, centres))
+
+    def _add_missed_rows(self, centres: np.ndarray, whole: Statistics) -> bool:
+        """Add the rows beyond the sample's furthest, if the centres fit the data much worse.
+
+        A small, distant cluster may have no row in the sample.
+        """
+        sample = self.rows
+        if sample.n_rows == self.data.n_rows or self.n_components == 1:
+            return False
+        sampled = _kmeans.gather(_kernels.sweep.NEAREST, centres, sample)
+        share = sampled.counts.sum() / whole.counts.sum()
+        # Each centre has also absorbed about a row's part of the sample's inertia.
+        excess = CHANCE_EXCESS / np.sqrt(sample.n_rows) + 4 * self.n_components / sample.n_rows
+        if whole.objective * share >= sampled.objective * (1 + excess):
+            return False
+        furthest = max(squares.max() for _, squares in _kmeans.nearest_squares(centres, sample))
+        missed = join_rows(self.data.reduce(partial(_kmeans.rows_beyond, centres, furthest)))
+        if missed.n_rows:
+            missed = replace(missed, weights=share * missed.row_weights())
+            self.rows = join_rows([sample, missed.sample(sample.n_rows, self.rng)])
+        return missed.n_rows > 0
 
     def _known_centres(self) -> tuple[np.ndarray, np.ndarray]:
         """The given means or those of labelled rows, and which components have one."""
@@ -117,20 +159,13 @@ class GaussianStarts(Seeder):
             counts = np.ones(len(counts))
         return [self.model.mixing.maximise(counts), parameters]
 
-    def _clustered(self, centres: np.ndarray, known: np.ndarray) -> Point:
-        """Each centre's component is fitted to the rows nearest to it, in all the data."""
-        if isinstance(self.model.mixing, StickBreakingWeights) and not known.any():
-            # This prior expects the largest first, and EM cannot reorder them.
-            counts = _kmeans.gather(_kernels.sweep.NEAREST, centres, self.rows).counts
-            centres = centres[np.argsort(-counts, kind="stable")]
-        statistics = self.data.reduce(partial(_gather_nearest, self.family, centres))
+    def _fitted(self, centres: np.ndarray, statistics: Statistics) -> Point:
         return self._maximise(centres, statistics.counts, statistics.sums[-1])
 
     def _at_points(self, centres: np.ndarray) -> Point:
         """Components of one row each, so that the first pass takes each row to its nearest."""
         rows = Rows((centres,), labels=np.arange(self.n_components))
-        statistics = _gather_nearest(self.family, centres, rows)
-        return self._maximise(centres, statistics.counts, statistics.sums[-1])
+        return self._fitted(centres, _gather_nearest(self.family, centres, rows))
 
     def _pooled(self, centres: np.ndarray) -> Point:
         """Components that each take an equal share of all the data, but about these means."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -13,6 +13,7 @@ from .._engine.rows import Rows
 from .._engine.sweep import Pass, Statistics
 from .._families.gaussian import Gaussian
 from .._families.gaussian_forms import TINY
+from .._threads import split_range
 
 if TYPE_CHECKING:
     from .._kernels.sweep import Term
@@ -22,6 +23,7 @@ SETTLED = 1e-4  # the share of the inertia that a step must gain
 # deviations. A normal's halves lie 2.6 apart.
 HALVES = 3.0
 MOST_CENTRES_TO_MEND = 2000
+CELLS_AT_ONCE = 1 << 19
 
 
 def assign(goal: int, terms: Sequence[Term], rows: Rows) -> Statistics:
@@ -40,6 +42,28 @@ def shifts(statistics: Statistics) -> np.ndarray:
     """From each centre to the mean of its rows."""
     moments = statistics.sums[0]
     return moments[:, 1] / np.maximum(moments[:, 0], TINY)
+
+
+def square_distances(centres: np.ndarray, rows: Rows) -> np.ndarray:
+    """From each row to each centre."""
+    term, goal = _kernels.diagonal.DiagonalTerm(centres), _kernels.sweep.LOG_JOINT
+    return -2 * Pass(goal, np.zeros(len(centres)), [term], rows, [Gaussian.rules]).lines()
+
+
+def nearest_squares(centres: np.ndarray, rows: Rows) -> Iterator[tuple[Rows, np.ndarray]]:
+    """Some of the rows at a time, with each one's squared distance from its nearest centre."""
+    n_windows = 1 + rows.n_rows * max(centres.shape) // CELLS_AT_ONCE
+    for start, stop in split_range(rows.n_rows, n_windows):
+        window = rows.take(np.arange(start, stop))
+        squares = np.asfortranarray(square_distances(centres, window)).min(axis=1)
+        yield window, np.where(window.row_weights() > 0, squares, 0)
+
+
+def rows_beyond(centres: np.ndarray, square: float, rows: Rows) -> list[Rows]:
+    return [
+        window.take(np.flatnonzero(squares > square))
+        for window, squares in nearest_squares(centres, rows)
+    ]
 
 
 def spread_centres(
@@ -106,8 +130,7 @@ def merge_and_split(centres: np.ndarray, statistics: Statistics) -> np.ndarray |
     """The centres with the cheapest halves joined and the widest cluster cut, if that may gain."""
     counts, moments = statistics.counts, statistics.sums[0]
     variances = moments[:, 2] / np.maximum(moments[:, 0], TINY)
-    term, goal = _kernels.diagonal.DiagonalTerm(centres), _kernels.sweep.LOG_JOINT
-    distances = -2 * Pass(goal, np.zeros(len(counts)), [term], Rows((centres,)), [()]).lines()
+    distances = square_distances(centres, Rows((centres,)))
     np.fill_diagonal(distances, np.inf)
     partners, distances = distances.argmin(axis=1), distances.min(axis=1)
     are_halves = distances <= HALVES**2 * (variances + variances[partners]).max(axis=1) / 2

@@ -198,6 +198,14 @@ def test_the_conditional_is_the_joint_over_the_marginal(form):
             model.conditional(given)
 
 
+def test_a_column_named_by_a_number_is_given_by_its_name():
+    pd = pytest.importorskip("pandas")
+    X = np.random.default_rng(0).normal(size=(50, 3)) @ np.tri(3)
+    named = GaussianMixture().fit(pd.DataFrame(X, columns=[2, 0, 1])).conditional({2: 1.0})
+    plain = GaussianMixture().fit(X).conditional({0: 1.0})
+    assert_allclose(named.conditional({1: 3.0}).means_, plain.conditional({1: 3.0}).means_)
+
+
 def test_attributes_set_by_hand_are_a_model():
     fitted = sklearn.mixture.GaussianMixture(**iris_start("full")).fit(IRIS)
     model = GaussianMixture(3)

@@ -156,3 +156,39 @@ def test_a_start_far_from_the_data_recovers():
     X = PLANE + 1.7e9
     start = {"means_init": np.zeros((1, 6)), "precisions_init": [np.eye(6)], "reg_covar": 1e-6}
     assert_allclose(fit(X, "full", 1, **start).covariances_[0], np.cov(PLANE.T), atol=0.02)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_distant_cluster_too_rare_for_the_sample_is_found(seed, weighted):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(40_000, 2)) + 9 * rng.integers(2, size=(40_000, 1))
+    X[rng.choice(len(X), 5, replace=False)] += 900
+    weights = rng.uniform(1, 2, len(X)) if weighted else None
+    model = GaussianMixture(3, random_state=seed).fit(X, sample_weight=weights)
+    assert_allclose(np.sort(model.means_[:, 0])[:2], [0, 9], atol=0.05)
+    assert model.means_.max() > 890
+
+
+@pytest.mark.parametrize("form", ["full", "tied"])
+@pytest.mark.parametrize("unit", [1, 100, 1e6])
+def test_float32_matrices_of_collinear_columns_stay_definite(form, unit):
+    X = (unit * np.c_[PLANE, PLANE.sum(axis=1), 3 * TWO]).astype(np.float32)
+    model = GaussianMixture(2, covariance_type=form, random_state=0).fit(X)
+    for matrices in (model.covariances_, model.precisions_):
+        assert np.linalg.eigvalsh(matrices.astype(np.float64)).min() > 0
+
+
+@every_form
+def test_the_predictive_keeps_its_power_law_far_out(form):
+    model = BayesianGaussianMixture(covariance_type=form).fit(PLANE[:9, 1:3])
+    steps = np.diff(model.predictive_log_density([[1e20, 0], [1e40, 0], [1e60, 0]]))
+    assert_allclose(steps[0], steps[1])
+
+
+@both
+def test_nothing_to_fit_is_refused(estimator):
+    with pytest.raises(ValueError, match="every cell of X is missing"):
+        estimator().fit(np.full((9, 2), np.nan))
+    with pytest.raises(ValueError, match="n_samples >= n_components"):
+        estimator(3, warm_start=True, random_state=0).fit(TWO * 0).fit(TWO[:2])
