@@ -41,8 +41,8 @@ else:
     # are fused only where the source says `fma`, so a row's result is the same in every loop.
     COMPILE_FLAGS = ["-O3", "-g0", "-std=c++17", "-fvisibility=hidden", "-fno-math-errno"]
     COMPILE_FLAGS += ["-ffp-contract=off", "-fno-wrapv"]
-    # GCC 12 warns thousands of times about its own AVX-512 headers.
-    COMPILE_FLAGS += ["-Wno-uninitialized"]
+    # GCC warns thousands of times about its own AVX-512 headers, and on Arm about an old ABI.
+    COMPILE_FLAGS += ["-Wno-uninitialized", "-Wno-psabi"]
 SANITIZERS = ["-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
 SANITIZE_FLAGS = ["-O1", "-g1", "-D_GLIBCXX_ASSERTIONS", *SANITIZERS] if SANITIZE else []
 
