@@ -1,7 +1,9 @@
 """Pickles that later releases can open."""
 
 import sys
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
+
+import numpy as np
 
 from .pickles import restore
 
@@ -13,10 +15,23 @@ class Versioned:
     """Pickles an object's attributes with a format version, and refuses a newer one.
 
     List it before scikit-learn's base classes: our format does not depend on their version.
-    The attributes named in `_caches` are left out, so they need a default on the class.
+    The attributes named in `_caches` are left out, so they need a default on the class. The rest
+    may hold only builtins, NumPy's types and other `Versioned` objects.
     """
 
     _caches: ClassVar[tuple[str, ...]] = ()
+
+    def _saved(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in self._caches}
+
+    def _revive(self, saved: dict[str, Any]) -> None:
+        vars(self).update(saved)
+
+    def __copy__(self) -> Self:
+        """With the caches, which a pickle leaves out."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         cls, path = type(self), type(self).__module__.split(".")[:2]
@@ -25,15 +40,32 @@ class Versioned:
         return super().__reduce_ex__(protocol)  # A user's subclass goes by its own name.
 
     def __getstate__(self) -> dict[str, Any]:
-        state = {name: value for name, value in vars(self).items() if name not in self._caches}
-        return {**state, "_format_version": FORMAT_VERSION}
+        return {**self._saved(), "_format_version": FORMAT_VERSION}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        version = state["_format_version"]
+        saved = dict(state)
+        version = saved.pop("_format_version")
         if version > FORMAT_VERSION:
             raise ValueError(
                 f"this {type(self).__name__} was pickled in format {version}, but this fastprob "
                 f"reads formats up to {FORMAT_VERSION}; upgrade fastprob to open it"
             )
-        vars(self).update(state)
-        del vars(self)["_format_version"]
+        self._revive(_aligned(saved))
+
+
+class Rebuilt(Versioned):
+    """Pickled as the arguments that would make it, which `_saved` gives by name."""
+
+    def _revive(self, saved: dict[str, Any]) -> None:
+        # A user's subclass may take other arguments.
+        maker = next(cls for cls in type(self).__mro__ if cls.__module__.startswith("fastprob."))
+        vars(maker)["__init__"](self, **saved)
+
+
+def _aligned(value: Any) -> Any:
+    """Dask and joblib hand arrays back at any address, and the kernels need them aligned."""
+    if isinstance(value, np.ndarray):
+        return value if value.flags.aligned else value.copy("K")
+    if type(value) is dict:
+        return {key: _aligned(item) for key, item in value.items()}
+    return type(value)(map(_aligned, value)) if type(value) in (list, tuple) else value

@@ -119,11 +119,12 @@ def map_blocks(function: Callable[[Block], Result], blocks: Sequence[Block]) -> 
         finally:
             _requested.reset(token)
 
-    helpers = []
+    # A cancelled helper stays queued until a thread gets to it. It must not keep the data alive.
+    helpers, job = [], [work]
     try:
         try:
             for _ in range(n_helpers):
-                helpers.append(_pool().submit(work))
+                helpers.append(_pool().submit(lambda: job[0]()))
         except RuntimeError:
             pass  # No thread can start, as in an exit handler. The caller does the rest.
         work()
@@ -132,6 +133,7 @@ def map_blocks(function: Callable[[Block], Result], blocks: Sequence[Block]) -> 
         for helper in helpers:
             if not helper.cancel():
                 helper.result()
+        job.clear()
     if errors:
         raise errors[min(errors)]
     return results

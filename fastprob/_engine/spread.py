@@ -42,6 +42,8 @@ class Spread:
     @cached_property
     def _weights(self) -> dict[int, float]:
         """Each part's total weight, by its first row. There are none if rows have no weights."""
+        if not self.parts.may_have("sample_weight"):
+            return {}
         totals = dict(self.parts.reduce(_weigh, until=lambda totals: not totals))
         if totals and not any(totals.values()):
             raise ValueError(NO_WEIGHT)

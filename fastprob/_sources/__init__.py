@@ -14,10 +14,10 @@ from typing import Any
 
 import numpy as np
 
-from .chunks import Chunk, Source, is_dask, is_source
+from .chunks import Chunk, Source, is_dask, is_on_disk, is_source, of_table
 from .stream import Stream
 
-__all__ = ["Chunk", "Source", "open_source"]
+__all__ = ["Chunk", "Source", "of_table", "open_source", "require_table"]
 
 
 def open_source(X: Any, paired: tuple[str, ...] = (), **vectors: Any) -> Source | None:
@@ -34,3 +34,12 @@ def open_source(X: Any, paired: tuple[str, ...] = (), **vectors: Any) -> Source 
 
         return Collection(X, vectors)
     return Stream(X, paired, vectors)
+
+
+def require_table(X: Any, method: str) -> None:
+    """Refuse chunks, for a method whose result or other arguments are as large as the data."""
+    if is_source(X) and not is_on_disk(X):
+        raise TypeError(
+            f"{method} takes one table, not a source of chunks: call it on each chunk, which Dask "
+            "does by map_partitions or map_blocks"
+        )

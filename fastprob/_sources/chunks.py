@@ -11,11 +11,13 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from .._frames import is_frame
+from .readers import is_reader
 
 Result = TypeVar("Result")
 
 NO_ROWS = "X has 0 sample(s) while a minimum of 1 is required: no chunk holds a row"
-ROW_NUMBER = re.compile(r"(\brow |^(?:sample_weight|labels)\[)(\d+)")
+# A row's number in a message. Quoted text is the user's own, and is matched only to be passed over.
+ROW_NUMBER = re.compile(r"""(?<!\w)(['"]).*?(?<!\\)\1|(\brow |^(?:sample_weight|labels)\[)(\d+)""")
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,13 +32,17 @@ class Chunk:
         """``function(X, **vectors)``, whose errors count rows from the start of the source."""
         try:
             return function(self.X, **self.vectors)
-        except ValueError as error:
-            if self.first_row and len(error.args) == 1:
-                error.args = (ROW_NUMBER.sub(self._renumber, str(error)),)
+        except (ValueError, TypeError) as error:
+            if self.first_row:
+                message = ROW_NUMBER.sub(self._renumber, str(error))
+                if len(error.args) == 1 and message != str(error):
+                    error.args = (message,)
+                else:
+                    error.add_note(f"This is in the chunk that starts at row {self.first_row}.")
             raise
 
     def _renumber(self, match: re.Match[str]) -> str:
-        return f"{match[1]}{self.first_row + int(match[2])}"
+        return match[0] if match[1] else f"{match[2]}{self.first_row + int(match[3])}"
 
 
 class Source(ABC):
@@ -44,6 +50,8 @@ class Source(ABC):
 
     Functions must be pure and picklable, and may keep no view of a part.
     """
+
+    inputs: dict[str, Any]  # X and the vectors, as they were given
 
     @property
     @abstractmethod
@@ -53,6 +61,10 @@ class Source(ABC):
     def dtype(self) -> np.dtype:
         """The type of the cells, where it must be known before any is read."""
         return np.dtype(np.float64)
+
+    def may_have(self, vector: str) -> bool:
+        """False if it is known, without reading, that no chunk comes with this vector."""
+        return True
 
     @abstractmethod
     def repeated(self) -> Self:
@@ -67,7 +79,8 @@ class Source(ABC):
         """The chunks as the caller cut them, one at a time, in this process."""
 
     @abstractmethod
-    def map(self, function: Callable[[Any], Any]) -> Self: ...
+    def map(self, function: Callable[[Any], Any], is_view: bool = False) -> Self:
+        """With `is_view`, the function only wraps a numeric array, so nothing is worth keeping."""
 
     @abstractmethod
     def reduce(
@@ -80,12 +93,13 @@ class Source(ABC):
         """``function(X, **vectors)`` of every chunk, end to end. `like` is that of no rows."""
 
 
+def of_table(function: Callable[[Any], Result], X: Any, **vectors: Any) -> Result:
+    """For `lines`: a function of a chunk that has no use for its vectors."""
+    return function(X)
+
+
 def is_dask(data: Any) -> bool:
     return hasattr(type(data), "__dask_graph__") and type(data).__module__.startswith("dask")
-
-
-def is_parquet(data: Any) -> bool:
-    return hasattr(type(data), "num_row_groups")
 
 
 def is_on_disk(data: Any) -> bool:
@@ -113,7 +127,7 @@ def is_tuple_of_parts(chunk: Any) -> bool:
 def is_source(X: Any) -> bool:
     if isinstance(X, Sequence):
         return len(X) > 0 and (is_table(X[0]) or is_tuple_of_parts(X[0]))
-    if is_dask(X) or is_parquet(X) or is_on_disk(X):
+    if is_dask(X) or is_reader(X) or is_on_disk(X):
         return True
     if is_frame(X) or isinstance(X, Mapping) or hasattr(X, "__array__") or hasattr(X, "shape"):
         return False
@@ -135,10 +149,12 @@ def cut(values: Any, rows: slice) -> Any:
 
 def as_chunk_table(table: Any) -> Any:
     """A table in a form that can be cut, and that the estimators read in place."""
-    if type(table) is np.memmap:
-        return np.asarray(table)
+    if type(table) in (np.ndarray, np.memmap):
+        return np.require(np.asarray(table), requirements="A")
     if hasattr(table, "tocsr"):
-        return table.tocsr()
+        table = table.tocsr()
+        is_aligned = all(part.flags.aligned for part in (table.data, table.indices, table.indptr))
+        return table if is_aligned else table.copy()
     if type(table).__name__ == "RecordBatch":
         import pyarrow
 

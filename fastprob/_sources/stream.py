@@ -16,7 +16,7 @@ import numpy as np
 
 from .._checks import InvalidParameterError, is_readable
 from .._engine.rows import count_cells, is_sparse, join_blocks
-from .._frames import _cell_array, is_frame
+from .._frames import cell_array, is_frame
 from .._threads import map_blocks, split_range
 from .chunks import (
     NO_ROWS,
@@ -27,10 +27,11 @@ from .chunks import (
     count_rows,
     cut,
     is_on_disk,
-    is_parquet,
     is_table,
     is_tuple_of_parts,
 )
+from .columns import Columns
+from .readers import is_parquet, is_reader, read_batches
 from .vectors import Cursor, copy_cells, is_scalar, is_whole, join_cells, mismatch
 
 # A piece of a large array has at most these rows and cells, or fewer cells if it must be copied.
@@ -55,19 +56,19 @@ class History:
 
 class Stream(Source):
     def __init__(self, X: Any, paired: tuple[str, ...], vectors: dict[str, Any]) -> None:
-        self._inputs, self._paired = {"X": X, **vectors}, paired
+        self.inputs, self._paired = {"X": X, **vectors}, paired
         self._functions: tuple[Callable[[Any], Any], ...] = ()
         self._history = History()
-        self._may_change = not all(map(_is_settled, self._inputs.values()))
+        self._may_change = not all(map(_is_settled, self.inputs.values()))
 
     @property
     def n_rows(self) -> int:
-        if is_on_disk(self._inputs["X"]):
-            return self._inputs["X"].shape[0]
+        if is_on_disk(self.inputs["X"]):
+            return self.inputs["X"].shape[0]
         return self._history.n_rows or sum(count_rows(chunk.X) for chunk in self._pass())
 
     def repeated(self) -> Self:
-        for name, values in self._inputs.items():
+        for name, values in self.inputs.items():
             if isinstance(values, Iterator):
                 raise InvalidParameterError(
                     f"{name} is a one-shot iterator, but this needs more than one pass over the "
@@ -82,7 +83,7 @@ class Stream(Source):
     def batches(self) -> Iterator[Chunk]:
         return self._aligned(self._pieces())
 
-    def map(self, function: Callable[[Any], Any]) -> Self:
+    def map(self, function: Callable[[Any], Any], is_view: bool = False) -> Self:
         mapped = copy(self)
         mapped._functions = (*self._functions, function)
         return mapped
@@ -91,10 +92,15 @@ class Stream(Source):
         self, function: Callable[[Any], Result], until: Callable[[Result], bool] | None = None
     ) -> Result:
         total: Any = None
-        for part in self._pass():
+        for chunk in self._pass():
+            part: Any = chunk
             for step in (*self._functions, function):
                 part = step(part)
-            total = part if total is None else total + part
+            try:
+                total = part if total is None else total + part
+            except ValueError as error:
+                error.add_note(f"The later chunk starts at row {chunk.first_row}.")
+                raise
             if until is not None and until(total):
                 break
         return total
@@ -128,11 +134,12 @@ class Stream(Source):
         history.n_rows = n_rows
 
     def _aligned(self, pieces: Iterator[Piece]) -> Iterator[Chunk]:
-        cursors = [Cursor(name, values) for name, values in self._inputs.items() if name != "X"]
+        cursors = [Cursor(name, values) for name, values in self.inputs.items() if name != "X"]
         first_row = 0
         for table, *own in pieces:
             size = count_rows(table)
-            vectors = dict(zip(self._paired, own, strict=False))
+            pairs = zip(self._paired, own, strict=False)
+            vectors = {name: values for name, values in pairs if values is not None}
             vectors |= {cursor.name: cursor.take(size) for cursor in cursors}
             yield Chunk(first_row, table, vectors)
             first_row += size
@@ -142,41 +149,51 @@ class Stream(Source):
             cursor.finish()
 
     def _pieces(self) -> Iterator[Piece]:
-        width = None
-        for index, chunk in enumerate(_iterate(self._inputs["X"])):
+        form, columns, first_row = None, None, 0
+        for index, chunk in enumerate(_iterate(self.inputs["X"])):
             piece = (
                 tuple(chunk) if isinstance(chunk, tuple) or is_tuple_of_parts(chunk) else (chunk,)
             )
             if piece and hasattr(piece[0], "__len__") and not count_rows(piece[0]):
                 continue
-            self._check(index, piece, width := width or len(piece))
+            self._check(index, piece, form := form or _form(piece))
             table, *own = piece
+            table = table if is_on_disk(table) else as_chunk_table(table)
+            columns = columns or Columns.of(table)
+            table = columns.arrange(table, f"chunk {index}, from row {first_row},")
+            first_row += count_rows(table)
             if type(table) is np.ndarray and table.size < SMALL_CELLS and is_readable(table):
-                yield piece
+                yield table, *own
             elif is_on_disk(table) or (type(table) is np.ndarray and table.ndim == 2):
                 for rows, cells in _cut_matrix(table):
-                    yield cells, *(cut(values, rows) for values in own)
+                    yield cells, *(None if values is None else cut(values, rows) for values in own)
             else:
-                yield as_chunk_table(table), *own
+                yield table, *own
 
-    def _check(self, index: int, piece: Piece, width: int) -> None:
+    def _check(self, index: int, piece: Piece, form: list[bool]) -> None:
         if not piece or not (is_table(piece[0]) or _is_list_of_rows(piece[0])):
             raise ValueError(
                 f"chunk {index} of X is not a table: a source must yield 2-D arrays, frames or "
                 "sparse matrices, and not single rows"
             )
-        if len(piece) != width or width > 1 + len(self._paired):
-            forms = f", or all be tuples (X, {', '.join(self._paired)}) of one length"
+        if _form(piece) != form or len(piece) > 1 + len(self._paired):
+            forms = f", or all be tuples (X, {', '.join(self._paired)}) with the same parts"
             raise ValueError(
-                f"chunk {index} of X has {len(piece)} part(s), but chunks must be tables"
-                + (forms if self._paired else ". Give sample_weight and labels their own sources")
+                f"chunk {index} of X has {sum(_form(piece))} part(s), but chunks must be tables"
+                + (forms if self._paired else "")
             )
         for name, values in zip(self._paired, piece[1:], strict=False):
-            if name in self._inputs:
+            if values is None:
+                continue
+            if name in self.inputs:
                 raise ValueError(f"{name} is given twice: as an argument, and in the chunks of X")
             size = count_rows(values) if hasattr(values, "__len__") else "no vector of"
             if size != count_rows(piece[0]):
                 raise mismatch(name, size, f"in chunk {index}, {count_rows(piece[0])}")
+
+
+def _form(piece: Piece) -> list[bool]:
+    return [part is not None for part in piece]
 
 
 def _is_settled(values: Any) -> bool:
@@ -192,21 +209,15 @@ def _is_list_of_rows(chunk: Any) -> bool:
 def _changed(row: int) -> ValueError:
     return ValueError(
         f"the source gave different data on a later pass, from about row {row}. It must yield the "
-        "same chunks in the same order every time, so it cannot shuffle, or wrap a one-shot iterator"
+        "same chunks in the same order every time, so it cannot shuffle or wrap a one-shot iterator"
     )
 
 
 def _iterate(X: Any) -> Iterable[Any]:
     if is_on_disk(X):
         return [X]
-    if is_parquet(X):
-        schema = X.schema_arrow
-        index = (schema.pandas_metadata or {}).get("index_columns", [])
-        names = [name for name in schema.names if name not in index]
-        size = max(MOST_COPIED_CELLS // max(len(names), 1), FEWEST_ROWS)
-        # A row group at a time, or Arrow reads ahead without limit.
-        groups = range(X.num_row_groups)
-        return (batch for group in groups for batch in X.iter_batches(size, [group], names))
+    if is_reader(X):
+        return read_batches(X, MOST_COPIED_CELLS)
     chunks = X if isinstance(X, Iterable) else X()
     if is_table(chunks) or not isinstance(chunks, Iterable):
         raise InvalidParameterError(
@@ -249,7 +260,7 @@ def _joined(pieces: Iterator[Piece]) -> Iterator[Piece]:
             continue
         # Copied, since a reader may fill the same buffer again.
         kept = table.copy() if hasattr(type(table), "copy") else table
-        waiting.append((kept, *map(copy_cells, piece[1:])))
+        waiting.append((kept, *(None if v is None else copy_cells(v) for v in piece[1:])))
         n_cells += count_cells(table)
     if waiting:
         yield _join(waiting)
@@ -271,13 +282,17 @@ def _join(pieces: list[Piece]) -> Piece:
     tables, *vectors = zip(*pieces, strict=True)
     if len(tables) == 1:
         table = tables[0]
+    elif hasattr(tables[0], "iloc"):  # narwhals refuses repeated names.
+        import pandas
+
+        table = pandas.concat(tables, ignore_index=True)
     elif is_frame(tables[0]):
         import narwhals as nw
 
         table = nw.concat([nw.from_native(frame) for frame in tables]).to_native()
     else:
         table = join_blocks(tables)
-    return table, *map(join_cells, vectors)
+    return table, *(None if parts[0] is None else join_cells(parts) for parts in vectors)
 
 
 def _fingerprint(items: Iterable[Any], checksum: int = 0) -> int:
@@ -290,7 +305,7 @@ def _fingerprint(items: Iterable[Any], checksum: int = 0) -> int:
         elif not is_scalar(item):
             size = count_rows(item)
             rows = cut(item, slice(None, None, 1 + size // FINGERPRINT_ROWS))
-            cells = _cell_array(rows)
+            cells = cell_array(rows)
             is_plain = cells.dtype.kind in "fiubU" and cells.dtype.char != "g"
             content = cells.tobytes() if is_plain else ascii(cells.tolist()).encode()
             checksum = zlib.crc32(content + size.to_bytes(8), checksum)

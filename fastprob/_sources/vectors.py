@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._frames import _cell_array
+from .._frames import cell_array
 from .chunks import count_rows, cut, is_dask
 
 
@@ -23,13 +23,13 @@ def is_whole(values: Any) -> bool:
 
 
 def copy_cells(piece: Any) -> np.ndarray:
-    return np.array(_cell_array(piece))
+    return np.array(cell_array(piece))
 
 
 def join_cells(pieces: Sequence[Any]) -> Any:
     if len(pieces) == 1:
         return pieces[0]
-    arrays = [_cell_array(piece) for piece in pieces]
+    arrays = [cell_array(piece) for piece in pieces]
     kinds = {array.dtype.kind for array in arrays}
     # NumPy would make text of numbers that meet text.
     return np.concatenate(arrays, dtype=object if len(kinds) > 1 and kinds - {*"fiub"} else None)

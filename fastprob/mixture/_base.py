@@ -32,9 +32,9 @@ from .._estimator import all_or_nothing
 from .._families.simplex import weighted_log_sum
 from .._pickling import Versioned
 from .._schema import Schema
-from .._sources import Source, open_source
+from .._sources import Source, of_table, open_source, require_table
 from . import _online
-from ._reading import best_or_known, read_data
+from ._reading import PAIRED, best_or_known, read_data
 from ._report import fitted
 from ._report.summary import Summary
 
@@ -157,7 +157,8 @@ class BaseMixture(Versioned, DensityMixin, BaseEstimator, metaclass=ABCMeta):
         ----------
         X : array_like of shape (n_samples, n_features), or a source of chunks
             A memory map, a re-iterable source of chunks or a Dask collection is fitted exactly,
-            a part at a time. `sample_weight` and `labels` may then come in chunks too.
+            a part at a time. `sample_weight` and `labels` may then come in chunks too, or each
+            chunk may be a tuple (X, None, sample_weight, labels).
         y : ignored
         sample_weight : array_like of shape (n_samples,), optional
             How many times each row was seen.
@@ -267,7 +268,7 @@ class BaseMixture(Versioned, DensityMixin, BaseEstimator, metaclass=ABCMeta):
     ) -> np.ndarray:
         """Fit, and return each row's most probable component, or its label if it has one."""
         self.fit(X, y, sample_weight, labels=labels)
-        if (source := open_source(X, labels=labels)) is None:
+        if (source := open_source(X, PAIRED, labels=labels)) is None:
             return best_or_known(self, X, labels)
         return source.lines(partial(best_or_known, copy(self)), np.empty(0, np.intp))
 
@@ -281,7 +282,7 @@ class BaseMixture(Versioned, DensityMixin, BaseEstimator, metaclass=ABCMeta):
         return model.make_pass(goal, point, self._read(X, False), constants=constants).lines()
 
     def _predictions(self, goal: int, X: Any, constants: bool = False) -> Any:
-        if (source := open_source(X)) is None:
+        if (source := open_source(X, PAIRED)) is None:
             return self._lines(goal, X, constants)
         return self._by_chunk(source, partial(copy(self)._lines, goal, constants=constants), goal)
 
@@ -291,7 +292,7 @@ class BaseMixture(Versioned, DensityMixin, BaseEstimator, metaclass=ABCMeta):
         kernel, dtype = _kernels.sweep, self._result_type(Rows((np.empty((0, 0), source.dtype),)))
         shape = (0, len(self.weights_)) if goal == kernel.RESPONSIBILITIES else (0,)
         like = np.empty(shape, np.intp if goal == kernel.BEST_COMPONENT else dtype)
-        return source.lines(function, like)
+        return source.lines(partial(of_table, function), like)
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """Each row's most probable component, of shape (n_samples,)."""
@@ -354,6 +355,7 @@ class BaseMixture(Versioned, DensityMixin, BaseEstimator, metaclass=ABCMeta):
         -------
         float
         """
+        require_table(X, "elbo")
         log_joint = self._lines(_kernels.sweep.LOG_JOINT, X, constants=True)
         q = as_probabilities("responsibilities", responsibilities, log_joint.shape)
         weights = as_sample_weight(sample_weight, len(q))
@@ -371,6 +373,7 @@ class BaseMixture(Versioned, DensityMixin, BaseEstimator, metaclass=ABCMeta):
             cell with its most probable answer. With `draw`, a row's cells are drawn together from
             their conditional distribution, using `random_state`.
         """
+        require_table(X, "impute")
         check_choice("draw", draw, (False, True))
         return fitted.impute(self, X, as_generator(self.random_state) if draw else None)
 

@@ -26,7 +26,7 @@ from .._families.gaussian import Gaussian
 from .._families.gaussian_variational import VariationalGaussian
 from .._sources import open_source
 from ._online_state import expected_statistics, pack_rows, regroup, unpack_rows, widen
-from ._reading import read_rows
+from ._reading import PAIRED, read_rows, refuse_y
 from ._report.fitted import point_estimates
 
 if TYPE_CHECKING:
@@ -70,11 +70,12 @@ def partial_fit(
     check_number("total_samples", total_samples, 0, most=1e100, exclusive=True, others=(None,))
     check_number("step_size", step_size, 0, most=1, exclusive=True, others=(None,))
     update = partial(_update, mixture, total_samples, step_size)
-    source = open_source(X, sample_weight=sample_weight, labels=labels)
+    source = open_source(X, PAIRED, sample_weight=sample_weight, labels=labels)
     if source is None:
         update(X, sample_weight, labels)
     else:
         for chunk in source.batches():
+            refuse_y(chunk)
             chunk.apply(update)
     if not hasattr(mixture, "converged_"):
         raise ValueError(NO_WEIGHT)

@@ -17,12 +17,14 @@ from .._sources import Chunk, open_source
 if TYPE_CHECKING:
     from ._base import BaseMixture
 
+PAIRED = ("y", "sample_weight", "labels")  # what may follow X in a chunk that is a tuple
+
 
 def read_data(
     mixture: BaseMixture, X: Any, sample_weight: Any, labels: Any, reset: bool, once: bool
 ) -> Data:
     """With `reset` the columns are recorded. With `once` the caller takes only one pass."""
-    source = open_source(X, sample_weight=sample_weight, labels=labels)
+    source = open_source(X, PAIRED, sample_weight=sample_weight, labels=labels)
     if source is None:
         rows = read_rows(mixture, X, sample_weight, labels, reset)
         if rows.weights is not None and not rows.weights.any():
@@ -31,8 +33,9 @@ def read_data(
     source = source if once else source.repeated()
     if reset:
         mixture._learn_columns(source)
-    data = Spread(source.map(partial(_read_chunk, copy(mixture))))
-    if sample_weight is not None and not once:
+    is_view = not mixture._schema().categories
+    data = Spread(source.map(partial(_read_chunk, copy(mixture)), is_view))
+    if not once:
         data.require_weight()
     return data
 
@@ -48,10 +51,20 @@ def read_rows(
 
 
 def _read_chunk(mixture: BaseMixture, chunk: Chunk) -> Rows:
+    refuse_y(chunk)
     return replace(chunk.apply(partial(read_rows, mixture)), places=chunk.first_row)
 
 
-def best_or_known(mixture: BaseMixture, X: Any, labels: Any = None) -> np.ndarray:
+def refuse_y(chunk: Chunk) -> None:
+    """`fit` ignores y, as scikit-learn requires. In a chunk it is more likely meant as weights."""
+    if "y" in chunk.vectors:
+        raise ValueError(
+            "a mixture takes no y, so its chunks must be tables, or tuples (X, None, "
+            "sample_weight) or (X, None, sample_weight, labels)"
+        )
+
+
+def best_or_known(mixture: BaseMixture, X: Any, labels: Any = None, **others: Any) -> np.ndarray:
     """Each row's most probable component, or its label if it has one."""
     best = mixture.predict(X)
     known = as_labels(labels, len(best), mixture.n_components)
