@@ -8,7 +8,7 @@ from libc.stdint cimport (
     uint32_t, uint64_t,
 )
 
-from arrays cimport checked_data, read_indices, write_doubles, write_indices
+from arrays cimport checked_data, read_doubles, read_indices, write_doubles, write_indices
 from simd cimport (
     LANES, any_lane, load, mask, minimum, prefetch, round_down, select, splat, store, vec,
     vector_log,
@@ -24,3 +24,4 @@ include "lookup/codes.pxi"
 include "lookup/slots.pxi"
 include "lookup/term.pxi"
 include "lookup/survey.pxi"
+include "lookup/draws.pxi"

@@ -29,4 +29,9 @@ def expected_log(concentration: np.ndarray) -> np.ndarray:
 
 def kl_divergence(q: np.ndarray, p: np.ndarray) -> np.ndarray:
     """KL(q, p) between two concentrations, each with one entry for every outcome."""
-    return log_normaliser(p) - log_normaliser(q) + ((q - p) * expected_log(q)).sum(axis=-1)
+    return _excess(q, p).sum(axis=-1) - _excess(q.sum(axis=-1), p.sum(axis=-1))
+
+
+def _excess(q: np.ndarray, p: np.ndarray) -> np.ndarray:
+    """How far log Gamma(p) lies above the tangent at q."""
+    return gammaln(p) - gammaln(q) + (q - p) * digamma(q)

@@ -33,5 +33,6 @@ def expected_log(q: Gamma) -> np.ndarray:
 
 
 def kl_divergence(q: Gamma, p: Gamma) -> np.ndarray:
-    expected_gap = (q.shape - p.shape) * expected_log(q) - (q.rate - p.rate) * mean(q)
-    return log_normaliser(p) - log_normaliser(q) + expected_gap
+    of_shapes = (q.shape - p.shape) * digamma(q.shape) - gammaln(q.shape) + gammaln(p.shape)
+    ratio = p.rate / q.rate
+    return of_shapes - p.shape * np.log(ratio) + q.shape * (ratio - 1)

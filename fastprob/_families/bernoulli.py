@@ -88,7 +88,7 @@ class Bernoulli(Family):
     def draw(
         self, parameters: Parameters, components: np.ndarray, rng: np.random.Generator
     ) -> np.ndarray:
-        probs = parameters["probs"][components]
+        probs = parameters["probs"].take(components, axis=0)
         return (rng.random(probs.shape) < probs).astype(np.int64)
 
     def fill(

@@ -62,6 +62,11 @@ class Levels:
     def split(self, table: np.ndarray) -> list[np.ndarray]:
         return np.split(table, self.starts[1:], axis=-1)
 
+    def draw(self, probs: np.ndarray, lines: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """A code for each column, from each of these `lines` of a table. -1 if it has no levels."""
+        uniforms = rng.random((len(lines), len(self.sizes)))
+        return _kernels.lookup.draw_codes(probs, self.sizes, lines.astype(np.intp), uniforms)
+
     def indicators(self, codes: Block) -> np.ndarray:
         """A small block of codes as 0s and 1s, one for each level. A gap has only 0s."""
         cells = take_rows(codes, slice(None))
@@ -129,11 +134,7 @@ class Categorical(Family):
     def draw(
         self, parameters: Parameters, components: np.ndarray, rng: np.random.Generator
     ) -> np.ndarray:
-        codes = np.full((len(components), len(self.levels.sizes)), -1, np.int32, order="F")
-        for column, probs in enumerate(self.levels.split(parameters["probs"])):
-            if probs.size:
-                codes[:, column] = draw_outcomes(probs, components, rng)
-        return codes
+        return self.levels.draw(parameters["probs"], components, rng)
 
     def fill(
         self, parameters: Parameters, block: Block, responsibilities: np.ndarray
@@ -150,12 +151,3 @@ class Categorical(Family):
 
     def _never_zero(self, pooled: Parameters) -> np.ndarray:
         return 0.999 * pooled["probs"] + 0.001 * self._uniform
-
-
-def draw_outcomes(probs: np.ndarray, lines: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """An outcome from each of these `lines` of a table of probabilities."""
-    # Line k's cumulative sums are moved up to (k, k + 1], so that one search serves all.
-    ends = probs.cumsum(axis=1)
-    ends = ends / ends[:, -1:] + np.arange(len(probs))[:, None]
-    points = np.minimum(lines + rng.random(len(lines)), np.nextafter(lines + 1.0, 0))
-    return ends.ravel().searchsorted(points, "right") - lines * probs.shape[1]

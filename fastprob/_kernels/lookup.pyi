@@ -26,3 +26,6 @@ def recode(
     table: np.ndarray,
     result: np.ndarray,
 ) -> bool: ...
+def draw_codes(
+    probs: np.ndarray, n_levels: np.ndarray, lines: np.ndarray, uniforms: np.ndarray
+) -> np.ndarray: ...

@@ -7,20 +7,25 @@ further leading axes hold independent observations, which are pooled.
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
+from .. import _kernels
+from .._checks import check_number, refuse_where
 from .._conjugate import dirichlet, gamma
 from .._conjugate.gamma import Gamma
 from .._pickling import Versioned
+from .._threads import map_blocks, split_range
 from ..special import softmax
-from . import _checks as checks
-from . import _count_evidence as evidence
+from . import _arguments as checks
 
 Seed = int | np.random.Generator | None
+
+DRAWN_AT_ONCE = 1 << 14
 
 
 class BetaBinomial(Versioned):
@@ -51,12 +56,13 @@ class BetaBinomial(Versioned):
 
     def update(self, successes: ArrayLike, trials: ArrayLike) -> BetaBinomial:
         """The posterior, as a new model."""
-        after = dirichlet.update(self._concentration, self._counts(successes, trials).sum(axis=0))
-        return BetaBinomial(after[..., 0], after[..., 1])
+        after = object.__new__(BetaBinomial)
+        after.a, after.b = self._observe(successes, trials, False)
+        return after
 
     def log_evidence(self, successes: ArrayLike, trials: ArrayLike) -> Any:
         """The log probability of these counts, binomial coefficients included."""
-        return evidence.dirichlet_multinomial(self._concentration, self._counts(successes, trials))
+        return self._observe(successes, trials, True)
 
     def predictive(self, trials: ArrayLike = 1) -> Any:
         """The number of successes in further trials, as a frozen `scipy.stats.betabinom`."""
@@ -72,7 +78,7 @@ class BetaBinomial(Versioned):
     @property
     def mode(self) -> Any:
         """The most probable value; a `ValueError` if the density is flat or U-shaped."""
-        return _dirichlet_mode(self._concentration)[..., 0][()]
+        return _dirichlet_mode(np.stack([self.a, self.b], axis=-1))[..., 0][()]
 
     def interval(self, mass: float = 0.95) -> tuple[Any, Any]:
         """The ends of the central credible interval."""
@@ -80,20 +86,18 @@ class BetaBinomial(Versioned):
 
     def sample(self, n: int = 1, seed: Seed = None) -> np.ndarray:
         """Draw `n` probabilities, on a new first axis."""
-        return _dirichlet_sample(self._concentration, n, seed)[..., 0]
+        return _draws(lambda rng, size: rng.beta(self.a, self.b, size), self.a, n, seed)
 
-    @property
-    def _concentration(self) -> np.ndarray:
-        return np.stack([self.a, self.b], axis=-1)
-
-    def _counts(self, successes: ArrayLike, trials: ArrayLike) -> np.ndarray:
-        wins, total = checks.broadcast(
-            successes=checks.non_negative(successes, "successes"),
-            trials=checks.non_negative(trials, "trials"),
-        )
-        checks.require(wins <= total, wins, "successes", "at most trials")
-        pair = [_observations(x, np.shape(self.a), "successes") for x in (wins, total - wins)]
-        return np.stack(pair, axis=-1)
+    def _observe(self, successes: Any, trials: Any, evidence: bool) -> Any:
+        kernel = _kernels.conjugate.beta_binomial
+        if (found := kernel(self.a, self.b, successes, trials, evidence)) is not None:
+            return found
+        wins, total = checks.real_array(successes, "successes"), checks.real_array(trials, "trials")
+        if (found := kernel(self.a, self.b, wins, total, evidence)) is not None:
+            return found
+        wins, total = _paired(successes=wins, trials=total)
+        refuse_where("successes", wins, wins > total, "it must be at most trials")
+        return _flat_call(kernel, (self.a, self.b), (wins, total), "successes", evidence)
 
 
 class DirichletMultinomial(Versioned):
@@ -124,12 +128,13 @@ class DirichletMultinomial(Versioned):
 
     def update(self, counts: ArrayLike) -> DirichletMultinomial:
         """The posterior, as a new model."""
-        total = self._counts(counts).sum(axis=0)
-        return DirichletMultinomial(dirichlet.update(self.concentration, total))
+        after = object.__new__(DirichletMultinomial)
+        after.concentration = self._observe(counts, False)
+        return after
 
     def log_evidence(self, counts: ArrayLike) -> Any:
         """The log probability of these counts, multinomial coefficients included."""
-        return evidence.dirichlet_multinomial(self.concentration, self._counts(counts))
+        return self._observe(counts, True).reshape(self.concentration.shape[:-1])[()]
 
     def predictive(self, trials: ArrayLike = 1) -> Any:
         """The counts in further trials, as a frozen `scipy.stats.dirichlet_multinomial`."""
@@ -160,13 +165,20 @@ class DirichletMultinomial(Versioned):
         """Draw `n` probability vectors, on a new first axis."""
         return _dirichlet_sample(self.concentration, n, seed)
 
-    def _counts(self, counts: ArrayLike) -> np.ndarray:
-        array, shape = checks.non_negative(counts, "counts"), self.concentration.shape
-        if array.shape[-1:] != shape[-1:]:
+    def _observe(self, counts: Any, evidence: bool) -> np.ndarray:
+        kernel, prior = _kernels.conjugate.dirichlet_multinomial, self.concentration
+        array = counts if type(counts) is np.ndarray else checks.real_array(counts, "counts")
+        if (found := kernel(prior, array, prior.shape[-1], evidence)) is not None:
+            return found
+        array = checks.non_negative(array, "counts")
+        if array.shape[-1:] != prior.shape[-1:]:
             raise ValueError(
-                f"counts needs {shape[-1]} outcomes on its last axis, but has shape {array.shape}"
+                f"counts needs {prior.shape[-1]} outcomes on its last axis, but has shape "
+                f"{array.shape}"
             )
-        return _observations(array, shape, "counts")
+        rows = _observations(array, prior.shape, "counts")
+        found = kernel(prior.ravel(), rows, prior.shape[-1], evidence)
+        return found if evidence else found.reshape(prior.shape)
 
 
 class GammaPoisson(Versioned):
@@ -196,12 +208,13 @@ class GammaPoisson(Versioned):
 
     def update(self, counts: ArrayLike, exposure: ArrayLike = 1.0) -> GammaPoisson:
         """The posterior, as a new model. Each count has its own exposure, such as a time."""
-        totals = (array.sum(axis=0) for array in self._counts(counts, exposure))
-        return GammaPoisson(*gamma.update(Gamma(self.shape, self.rate), *totals))
+        after = object.__new__(GammaPoisson)
+        after.shape, after.rate = self._observe(counts, exposure, False)
+        return after
 
     def log_evidence(self, counts: ArrayLike, exposure: ArrayLike = 1.0) -> Any:
         """The log probability of these counts, factorials included."""
-        return evidence.gamma_poisson(Gamma(self.shape, self.rate), *self._counts(counts, exposure))
+        return self._observe(counts, exposure, True)
 
     def predictive(self, exposure: ArrayLike = 1.0) -> Any:
         """The count in further exposure, as a frozen `scipy.stats.nbinom`."""
@@ -230,23 +243,44 @@ class GammaPoisson(Versioned):
 
     def sample(self, n: int = 1, seed: Seed = None) -> np.ndarray:
         """Draw `n` rates, on a new first axis."""
-        size = (checks.draw_count(n), *np.shape(self.shape))
-        return np.random.default_rng(seed).standard_gamma(self.shape, size) / self.rate
-
-    def _counts(self, counts: ArrayLike, exposure: ArrayLike) -> list[np.ndarray]:
-        events, times = checks.broadcast(
-            counts=checks.non_negative(counts, "counts"),
-            exposure=checks.non_negative(exposure, "exposure"),
+        return _draws(
+            lambda rng, size: rng.standard_gamma(self.shape, size) / self.rate, self.shape, n, seed
         )
-        checks.require((events == 0) | (times > 0), events, "counts", "0 where exposure is 0")
-        return [_observations(x, np.shape(self.shape), "counts") for x in (events, times)]
+
+    def _observe(self, counts: Any, exposure: Any, evidence: bool) -> Any:
+        kernel = _kernels.conjugate.gamma_poisson
+        if (found := kernel(self.shape, self.rate, counts, exposure, evidence)) is not None:
+            return found
+        events, times = checks.real_array(counts, "counts"), checks.real_array(exposure, "exposure")
+        if (found := kernel(self.shape, self.rate, events, times, evidence)) is not None:
+            return found
+        events, times = _paired(counts=events, exposure=times)
+        is_impossible = (events > 0) & (times == 0)
+        refuse_where("counts", events, is_impossible, "it must be 0 where exposure is 0")
+        return _flat_call(kernel, (self.shape, self.rate), (events, times), "counts", evidence)
+
+
+def _paired(**data: np.ndarray) -> tuple[np.ndarray, ...]:
+    return checks.broadcast(**{name: checks.non_negative(x, name) for name, x in data.items()})
+
+
+def _flat_call(
+    kernel: Any, model: tuple[Any, Any], data: tuple[Any, Any], name: str, evidence: bool
+) -> Any:
+    """A kernel's result for valid data, when that or the models have too many axes for it."""
+    shape = np.shape(model[0])
+    rows = [_observations(cells, shape, name) for cells in data]
+    found = kernel(*map(np.ravel, model), *rows, evidence)
+    return (
+        found.reshape(shape)[()] if evidence else [checks.frozen(x.reshape(shape)) for x in found]
+    )
 
 
 def _observations(data: np.ndarray, shape: tuple[int, ...], name: str) -> np.ndarray:
-    """The data as (observations, *shape)."""
+    """The data as (observations, models)."""
     leading = data.shape[: max(data.ndim - len(shape), 0)]
     try:
-        return np.broadcast_to(data, leading + shape).reshape(math.prod(leading), *shape)
+        return np.broadcast_to(data, leading + shape).reshape(math.prod(leading), math.prod(shape))
     except ValueError:
         raise ValueError(
             f"{name} has shape {data.shape}, which does not end in the model's shape {shape}"
@@ -259,7 +293,7 @@ def _dirichlet_mode(concentration: np.ndarray) -> np.ndarray:
     sole_survivor = (concentration >= 1).sum(axis=-1, keepdims=True) == 1
     excess = np.where(sole_survivor, concentration >= 1, excess)
     if not (single := np.asarray(excess.any(axis=-1))).all():
-        flat = concentration[checks.first_false(single)]
+        flat = concentration[~single][0]
         raise ValueError(f"the pseudo-counts {flat} give no single mode, as none is above 1")
     return dirichlet.mean(excess)
 
@@ -270,7 +304,28 @@ def _beta_interval(a: np.ndarray, b: np.ndarray, mass: float) -> tuple[Any, Any]
 
 
 def _dirichlet_sample(concentration: np.ndarray, n: int, seed: Seed) -> np.ndarray:
-    # Gamma(a) is Gamma(a + 1) * U^(1 / a). In logs, tiny pseudo-counts cannot give 0 / 0.
-    rng, size = np.random.default_rng(seed), (checks.draw_count(n), *concentration.shape)
-    logs = np.log(rng.standard_gamma(concentration + 1, size))
-    return softmax(logs - rng.standard_exponential(size) / concentration, axis=-1)
+    def draw(rng: np.random.Generator, size: tuple[int, ...]) -> np.ndarray:
+        if concentration.ndim == 1:
+            return rng.dirichlet(concentration, size[0])
+        # Gamma(a) is Gamma(a + 1) * U^(1 / a). In logs, tiny pseudo-counts cannot give 0 / 0.
+        logs = np.log(rng.standard_gamma(concentration + 1, size))
+        return softmax(logs - rng.standard_exponential(size) / concentration, axis=-1)
+
+    return _draws(draw, concentration, n, seed)
+
+
+def _draws(draw: Callable[..., Any], like: Any, n: int, seed: Seed) -> np.ndarray:
+    """`n` draws shaped `like` a parameter. Many come in blocks, each with its own generator."""
+    check_number("n", n, 0, whole=True)
+    rng, shape = np.random.default_rng(seed), np.shape(like)
+    if n * math.prod(shape) < DRAWN_AT_ONCE:
+        return draw(rng, (n, *shape))
+    result = np.empty((n, *shape))
+
+    def draw_block(job: tuple[tuple[int, int], int]) -> None:
+        (start, stop), own_seed = job
+        result[start:stop] = draw(np.random.default_rng(own_seed), (stop - start, *shape))
+
+    blocks = split_range(n, 2 * (1 + result.size // (4 * DRAWN_AT_ONCE)))
+    map_blocks(draw_block, list(zip(blocks, rng.integers(1 << 63, size=len(blocks)), strict=True)))
+    return result

@@ -8,14 +8,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
+from .. import _kernels
+from .._checks import check_number, refuse_where
 from .._conjugate import normal_wishart
 from .._conjugate.normal_wishart import NormalWishart
 from .._pickling import Versioned
-from . import _checks as checks
+from . import _arguments as checks
 from ._counts import Seed
 
 # A column with less of its variance unexplained by the others is mostly rounding error.
 LEAST_UNEXPLAINED = 1e-13
+ROUGH_ROWS, BLOCK_CELLS = 1024, 1 << 15
 
 
 class NormalInverseWishart(Versioned):
@@ -78,7 +81,11 @@ class NormalInverseWishart(Versioned):
                 "the posterior's scale is singular to rounding error: in units of the prior's "
                 "scale, X is collinear or too far from the prior's mean"
             )
-        return NormalInverseWishart(*after)
+        model = object.__new__(NormalInverseWishart)
+        model.mean, model.mean_precision, model.degrees_of_freedom, model.scale = map(
+            checks.frozen, after
+        )
+        return model
 
     def log_evidence(self, X: ArrayLike) -> float:
         """The log of the joint density of the rows."""
@@ -130,7 +137,8 @@ class NormalInverseWishart(Versioned):
 
     def sample(self, n: int = 1, seed: Seed = None) -> tuple[np.ndarray, np.ndarray]:
         """Draw `n` means, of shape (n, d), and their covariances, of shape (n, d, d)."""
-        rng, n, d = np.random.default_rng(seed), checks.draw_count(n), len(self.mean)
+        check_number("n", n, 0, whole=True)
+        rng, d = np.random.default_rng(seed), len(self.mean)
         # Bartlett: T T' is a standard Wishart draw, for a triangle T of normals and chis.
         triangles = np.tril(rng.standard_normal((n, d, d)), -1)
         squares = rng.chisquare(self.degrees_of_freedom - np.arange(d), (n, d))
@@ -147,18 +155,25 @@ class NormalInverseWishart(Versioned):
 
     def _statistics(self, X: ArrayLike) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The count, mean and centred scatter."""
-        rows, n_features = checks.finite(X, "X"), len(self.mean)
+        rows, n_features = checks.real_array(X, "X"), len(self.mean)
         if rows.ndim < 2 and (n_features == 1 or rows.size in (0, n_features)):
             rows = rows.reshape(-1, n_features)
         if rows.ndim != 2 or rows.shape[1] != n_features:
             raise ValueError(f"X must have shape (rows, {n_features}), but has shape {rows.shape}")
-        # Far from the origin the first mean is off by rounding, which the second one measures.
-        shares = np.full(len(rows), 1 / max(len(rows), 1))
-        rough_mean = shares @ rows
-        centred = rows - rough_mean
-        error = shares @ centred
-        scatter = centred.T @ centred - len(rows) * np.outer(error, error)
-        return np.asarray(len(rows)), rough_mean + error, scatter
+        # Moments about a rough mean, of a few rows, keep their digits far from the origin.
+        n_rows, few = len(rows), rows[:: 1 + len(rows) // ROUGH_ROWS]
+        ones = np.ones(max(len(few), min(n_rows, BLOCK_CELLS // n_features + 1)))
+        sums, scatter = np.zeros(n_features), np.zeros((n_features, n_features))
+        with np.errstate(all="ignore"):  # A bad cell shows in the scatter.
+            rough_mean = ones[: len(few)] @ few / max(len(few), 1)
+            for start in range(0, n_rows, len(ones) or 1):
+                centred = rows[start : start + len(ones)] - rough_mean
+                sums += ones[: len(centred)] @ centred
+                scatter += centred.T @ centred
+            if not scatter.trace() + rough_mean @ rough_mean < checks.LARGEST**2:
+                checks.finite(X, "X")
+        error = sums / max(n_rows, 1)
+        return np.asarray(n_rows), rough_mean + error, scatter - n_rows * (error[:, None] * error)
 
 
 def _number_above(least: int, value: float, name: str) -> float:
@@ -178,7 +193,7 @@ def _scale_matrix(scale: ArrayLike, n_features: int) -> np.ndarray:
         )
     spreads = np.sqrt(np.abs(matrix.diagonal()))
     symmetric = np.abs(matrix - matrix.T) <= 1e-6 * np.outer(spreads, spreads)
-    checks.require(symmetric, matrix, "scale", "symmetric")
+    refuse_where("scale", matrix, ~symmetric, "scale must be symmetric")
     matrix = (matrix + matrix.T) / 2
     if not _is_positive_definite(matrix):
         raise ValueError("scale must be positive definite")
@@ -186,8 +201,7 @@ def _scale_matrix(scale: ArrayLike, n_features: int) -> np.ndarray:
 
 
 def _is_positive_definite(matrix: np.ndarray) -> bool:
-    try:
-        unexplained = np.linalg.cholesky(matrix).diagonal() ** 2
-    except np.linalg.LinAlgError:
+    roots = _kernels.quadratic.cholesky(np.ascontiguousarray(matrix)[None])
+    if roots is None:
         return False
-    return bool((unexplained > LEAST_UNEXPLAINED * matrix.diagonal()).all())
+    return bool((roots[0].diagonal() ** 2 > LEAST_UNEXPLAINED * matrix.diagonal()).all())

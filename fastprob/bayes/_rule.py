@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .._checks import refuse_where
 from ..special._evaluate import (
     ADD,
     FLOAT32,
@@ -20,10 +21,12 @@ from ..special._evaluate import (
     convert_and_evaluate,
     evaluate,
 )
-from ._checks import broadcast, first_false, non_negative, place, real_array, require
+from ._arguments import broadcast, non_negative, real_array
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
+
+NAMES, LOG_NAMES = ("prior", "likelihood"), ("log_prior", "log_likelihood")
 
 
 def posterior(prior: ArrayLike, likelihood: ArrayLike) -> np.ndarray:
@@ -54,7 +57,7 @@ def posterior(prior: ArrayLike, likelihood: ArrayLike) -> np.ndarray:
     >>> posterior([0.01, 0.99], [0.9, 0.05])
     array([0.15384615, 0.84615385])
     """
-    result, doubtful = _apply(NORMALISE, MULTIPLY, prior, likelihood, "")
+    result, doubtful = _apply(NORMALISE, MULTIPLY, prior, likelihood, NAMES)
     if doubtful:
         unsettled = np.isnan(result[..., 0])
         most = float(np.finfo(np.float64).max)
@@ -92,7 +95,7 @@ def log_posterior(log_prior: ArrayLike, log_likelihood: ArrayLike) -> np.ndarray
     >>> np.exp(log_posterior(np.log([0.25, 0.75]), [-5000, -5000]))
     array([0.25, 0.75])
     """
-    result, doubtful = _apply(LOG_SOFTMAX, ADD, log_prior, log_likelihood, "log_")
+    result, doubtful = _apply(LOG_SOFTMAX, ADD, log_prior, log_likelihood, LOG_NAMES)
     if not doubtful:
         return result
     _require_possible(np.asarray(log_evidence(log_prior, log_likelihood) > -np.inf))
@@ -103,7 +106,7 @@ def log_posterior(log_prior: ArrayLike, log_likelihood: ArrayLike) -> np.ndarray
     )
     likelihood = real_array(log_likelihood, "log_likelihood").astype(result.dtype, copy=False)
     likelihood = likelihood - log_evidence(prior, likelihood)[..., None]
-    return _apply(LOG_SOFTMAX, ADD, prior, likelihood, "log_")[0]
+    return _apply(LOG_SOFTMAX, ADD, prior, likelihood, LOG_NAMES)[0]
 
 
 def log_evidence(log_prior: ArrayLike, log_likelihood: ArrayLike) -> Any:
@@ -131,24 +134,25 @@ def log_evidence(log_prior: ArrayLike, log_likelihood: ArrayLike) -> Any:
     >>> print(np.exp(log_evidence(np.log([0.01, 0.99]), np.log([0.9, 0.05]))).round(6))
     0.0585
     """
-    result, doubtful = _apply(LOGSUMEXP, ADD, log_prior, log_likelihood, "log_")
+    result, doubtful = _apply(LOGSUMEXP, ADD, log_prior, log_likelihood, LOG_NAMES)
     if doubtful:
         for name, values in (("log_prior", log_prior), ("log_likelihood", log_likelihood)):
             logs = real_array(values, name)
-            require(logs < np.inf, logs, name, "finite or -inf")
+            refuse_where(name, logs, ~(logs < np.inf), "it must be finite or -inf")
         raise ValueError("log_prior + log_likelihood overflows")
     return result
 
 
 def _apply(
-    operation: int, combination: int, prior: Any, likelihood: Any, prefix: str
+    operation: int, combination: int, prior: Any, likelihood: Any, names: tuple[str, str]
 ) -> tuple[Any, bool]:
+    if type(prior) is not np.ndarray or type(likelihood) is not np.ndarray:
+        _require_same_order(prior, likelihood, names)
+        prior, likelihood = real_array(prior, names[0]), real_array(likelihood, names[1])
     found = evaluate(operation, likelihood, -1, combination, prior)
     if found and prior.ndim and prior.shape[-1] == likelihood.shape[-1]:
         return found[0], found[2]
 
-    names = f"{prefix}prior", f"{prefix}likelihood"
-    _require_same_order(prior, likelihood, names)
     prior, likelihood = real_array(prior, names[0]), real_array(likelihood, names[1])
     if likelihood.shape[-1:] in ((), (0,)) or prior.shape[-1:] not in ((), likelihood.shape[-1:]):
         raise ValueError(
@@ -184,7 +188,7 @@ def _scaled_products(prior: np.ndarray, likelihood: np.ndarray) -> np.ndarray:
 
 def _require_possible(possible: np.ndarray) -> None:
     if not possible.all():
-        row = f" in row {place(first_false(possible))}" if possible.ndim else ""
+        row = f" in row {np.argwhere(~possible)[0].tolist()}" if possible.ndim else ""
         raise ValueError(
             f"the evidence{row} is impossible: prior times likelihood is 0 under every hypothesis"
         )

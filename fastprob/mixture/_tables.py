@@ -18,6 +18,7 @@ from .._engine.em import Climb
 from .._engine.model import Point
 from .._engine.rows import Rows
 from .._engine.search import Search
+from .._families.categorical import Levels
 from .._frames import is_frame
 from .._schema import KeepsSchema, Schema, as_table
 from .._sources import Source
@@ -96,6 +97,12 @@ class TableMixture(KeepsSchema, BaseMixture):
 
     def _assemble(self, blocks: list[np.ndarray]) -> Any:
         schema = self._schema()
+        if not schema.named and [group.columns for group in schema.groups] == [schema.names]:
+            if not schema.categories:
+                return blocks[0]
+            if len({labels.dtype for labels in schema.categories}) == 1 and schema.n_levels.all():
+                places = blocks[0] + Levels(schema.n_levels).starts
+                return np.concatenate(schema.categories).take(places)
         columns: list[Any] = [None] * len(schema.names)
         for (family, positions), block in zip(schema.groups, blocks, strict=True):
             for index, position in enumerate(positions):

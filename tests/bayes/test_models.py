@@ -5,7 +5,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
+from scipy.special import betaln, gammaln
 
+from fastprob._conjugate import dirichlet, gamma
 from fastprob.bayes import BetaBinomial, DirichletMultinomial, GammaPoisson, NormalInverseWishart
 
 NORMAL = NormalInverseWishart([1, -2], 0.5, 7, [[2, 0.6], [0.6, 1]])
@@ -45,6 +47,50 @@ def test_one_observation_at_a_time_equals_all_at_once(model, data):
     assert repr(model.update(*nothing)) == repr(model)
 
 
+@pytest.mark.parametrize("shape", [(1, 3), (700, 2), (3, 600), (20, 17), (9, 2, 5)])
+@pytest.mark.parametrize("form", ["f8", "f4", "i8", "u2", "F", "reversed", "list"])
+def test_counts_in_any_layout(shape, form, instruction_set):
+    rng = np.random.default_rng(0)
+    trials = rng.integers(1, 400, shape)
+    plain, (a, b) = rng.binomial(trials, 0.4), rng.gamma(2, 60, (2, *shape[1:]))
+    forms = {"F": np.asfortranarray(plain, float), "reversed": plain[::-1].copy()[::-1]}
+    counts = (
+        forms[form] if form in forms else plain.tolist() if form == "list" else plain.astype(form)
+    )
+    wins, losses, times = plain.sum(axis=0), (trials - plain).sum(axis=0), trials.sum(axis=0)
+
+    after = BetaBinomial(a, b).update(counts, trials)
+    assert_allclose([after.a, after.b], [a + wins, b + losses], rtol=1e-15)
+    orders = gammaln(trials + 1) - gammaln(plain + 1) - gammaln(trials - plain + 1)
+    expected = orders.sum(axis=0) + betaln(after.a, after.b) - betaln(a, b)
+    assert_allclose(BetaBinomial(a, b).log_evidence(counts, trials), expected, rtol=1e-10)
+
+    after = GammaPoisson(a, b).update(counts, trials)
+    assert_allclose([after.shape, after.rate], [a + wins, b + times], rtol=1e-15)
+    expected = (plain * np.log(trials) - gammaln(plain + 1)).sum(axis=0)
+    expected += gamma.log_normaliser(gamma.Gamma(after.shape, after.rate))
+    expected -= gamma.log_normaliser(gamma.Gamma(a, b))
+    assert_allclose(GammaPoisson(a, b).log_evidence(counts, trials), expected, rtol=1e-10)
+
+    assert_allclose(DirichletMultinomial(a).update(counts).concentration, a + wins, rtol=1e-15)
+    orders = gammaln(plain.sum(axis=-1) + 1) - gammaln(plain + 1).sum(axis=-1)
+    expected = orders.sum(axis=0) + dirichlet.log_normaliser(a + wins) - dirichlet.log_normaliser(a)
+    assert_allclose(DirichletMultinomial(a).log_evidence(counts), expected, rtol=1e-10)
+
+
+@pytest.mark.parametrize("bad", [-1, np.nan, np.inf, 1e101])
+@pytest.mark.parametrize("shape", [(600, 3), (3, 601)])
+def test_a_bad_count_is_found_anywhere(bad, shape, instruction_set):
+    spoilt, fine, ones = np.ones(shape), np.ones(shape), np.ones(shape[1])
+    spoilt[-1, -1] = bad
+    for update in BetaBinomial(ones).update, GammaPoisson(ones, 1).update:
+        for data in (spoilt, fine), (fine, spoilt):
+            with pytest.raises(ValueError, match=rf"\[{shape[0] - 1}, {shape[1] - 1}\] is"):
+                update(*data)
+    with pytest.raises(ValueError, match=r"counts\["):
+        DirichletMultinomial(ones).log_evidence(spoilt)
+
+
 def test_the_evidence_of_one_observation_is_the_predictive():
     coin, die, rate = BetaBinomial(2.5, 3), DirichletMultinomial([0.5, 2, 3]), GammaPoisson(2.5, 4)
     assert_allclose(coin.log_evidence(3, 10), coin.predictive(10).logpmf(3))
@@ -55,7 +101,7 @@ def test_the_evidence_of_one_observation_is_the_predictive():
 
 @pytest.mark.parametrize("strength", [1e-200, 1e-3, 1, 130, 1e14])
 @pytest.mark.parametrize("size", [0, 0.5, 40, 1e13])
-def test_evidence_is_exact_for_any_strength_of_prior_and_data(strength, size):
+def test_evidence_is_exact_for_any_strength_of_prior_and_data(strength, size, instruction_set):
     with mpmath.workdps(60):
         a, b, k, rest = map(mpmath.mpf, (strength, 2 * strength, size, 3 * size))
         log_gamma = mpmath.loggamma
@@ -112,6 +158,12 @@ def test_normal_rows_far_from_the_origin():
         NORMAL.update(rows + 2**40)
 
 
+def test_many_normal_rows():
+    rows = np.random.default_rng(0).normal(1e6, 1, (40_000, 2))
+    after = NormalInverseWishart(rows.mean(axis=0), 1, 3, 1).update(rows)
+    assert_allclose(after.scale, np.eye(2) + np.cov(rows.T, ddof=0) * len(rows), rtol=1e-9)
+
+
 def test_a_model_does_not_share_its_arguments():
     concentration = np.ones(3)
     model = DirichletMultinomial(concentration)
@@ -122,9 +174,9 @@ def test_a_model_does_not_share_its_arguments():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: BetaBinomial(0, 1), "a must be positive"),
-        (lambda: BetaBinomial().update([1, 21], 20), r"at most trials, but successes\[1\] is 21"),
-        (lambda: BetaBinomial().log_evidence(np.nan, 20), "successes must be finite"),
+        (lambda: BetaBinomial(0, 1), "a is 0.0, but it must be positive"),
+        (lambda: BetaBinomial().update([1, 21], 20), r"successes\[1\] is 21.*at most trials"),
+        (lambda: BetaBinomial().log_evidence(np.nan, 20), "successes is nan.*finite"),
         (lambda: BetaBinomial([1, 1]).update([1, 2, 3], 5), "model's shape"),
         (lambda: BetaBinomial().mode, "no single mode"),
         (lambda: BetaBinomial().interval(95), "mass must be from 0 to 1"),
@@ -138,6 +190,8 @@ def test_a_model_does_not_share_its_arguments():
         (lambda: NormalInverseWishart([0, 0], 1, 2, [[1, 2], [2, 1]]), "positive definite"),
         (lambda: NormalInverseWishart([0, 0], 1, 2, [[1, 0], [0.5, 1]]), "symmetric"),
         (lambda: NormalInverseWishart(0, 1, 2, 1).expected_covariance, "above 2"),
+        (lambda: NORMAL.update([[0, 0], [1, np.inf]]), r"X\[1, 1\] is inf"),
+        (lambda: NORMAL.log_evidence([[1e200, 0]]), r"X\[0, 0\] is 1e\+200"),
         (lambda: NORMAL.update([1, 2, 3, 4]), r"shape \(rows, 2\)"),
     ],
 )

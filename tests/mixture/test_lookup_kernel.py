@@ -115,3 +115,17 @@ def test_surveying_and_recoding(layout):
     assert not lookup.recode(source, 0, 202, np.array([2, 0, 5]), table, result)
     odd = _kernels.sweep.Dense(np.array([[0.5, -1]]))
     assert lookup.count_levels(odd, 0, 1)[1] == lookup.FRACTION | lookup.INVALID
+
+
+def test_codes_are_drawn_by_their_cumulative_probabilities(instruction_set):
+    rng, sizes = np.random.default_rng(0), np.array([3, 0, 1, 37, 2])
+    probs = rng.random((4, sizes.sum())) * (np.arange(sizes.sum()) % 3 != 2)
+    lines, uniforms = rng.integers(4, size=300), rng.random((300, 5))
+    uniforms[:2] = [[0], [1 - 2.0**-53]]
+    codes = _kernels.lookup.draw_codes(probs, sizes, lines, uniforms)
+    for column, table in enumerate(np.split(probs, sizes.cumsum()[:-1], axis=1)):
+        ends = table.cumsum(axis=1)[lines]
+        expected = (ends <= uniforms[:, [column]] * ends[:, -1:]).sum(axis=1) if ends.size else -1
+        assert (codes[:, column] == expected).all()
+    with pytest.raises(ValueError, match="outside"):
+        _kernels.lookup.draw_codes(probs, sizes, lines + 1, uniforms)

@@ -11,7 +11,7 @@ from ... import _kernels
 from ..._categories import decode
 from ..._engine.model import Family, Model, Parameters, Point
 from ..._engine.rows import Block, Rows, dense_cells, is_sparse
-from ..._families.categorical import draw_outcomes
+from ..._families.categorical import Levels
 from ..._families.gaussian import Gaussian
 from ..._frames import Table, is_frame, plain_values
 from ..._schema import MatrixTable, Schema
@@ -44,12 +44,14 @@ def find_patches(
             continue
         chunk = chunk.take(incomplete)
         posterior = model.make_pass(_kernels.sweep.RESPONSIBILITIES, point, chunk).lines()
-        drawn = None if rng is None else draw_outcomes(posterior, np.arange(len(posterior)), rng)
+        if rng is not None:
+            components = Levels(np.array(posterior.shape[1:]))
+            drawn = components.draw(posterior, np.arange(len(posterior)), rng)[:, 0].astype(np.intp)
         for index, (family, block) in enumerate(zip(model.families, chunk.blocks, strict=True)):
             hidden, parameters = gaps[index][incomplete], point[1 + index]
             if not hidden.any():
                 continue
-            if drawn is None:
+            if rng is None:
                 filled = family.fill(parameters, block, posterior)
             else:
                 filled = _draw_given(family, parameters, block, drawn, rng)

@@ -1,19 +1,20 @@
-"""Argument checks whose messages name the argument, the place and the cause."""
+"""Arguments of any shape, which broadcast against one another."""
 
-from numbers import Integral
 from typing import Any
 
 import numpy as np
+
+from .._checks import as_array, refuse_where
 
 LARGEST = 1e100  # Past this, squares overflow and beta quantiles are NaN.
 
 
 def real_array(values: Any, name: str) -> np.ndarray:
     """Integers and floats as they are; fractions, decimals and nullable columns as float64."""
-    if hasattr(values, "recordmask") and np.ma.is_masked(values):
+    if hasattr(type(values), "recordmask") and np.ma.is_masked(values):
         raise ValueError(f"{name} has masked entries: fill them or leave them out")
     try:
-        array = np.asarray(values)
+        array = as_array(values)
         if array.dtype.kind == "O":
             array = array.astype(np.float64)
     except (TypeError, ValueError) as error:
@@ -23,44 +24,30 @@ def real_array(values: Any, name: str) -> np.ndarray:
     return array
 
 
-def require(valid: np.ndarray, values: np.ndarray, name: str, condition: str) -> None:
-    if not valid.all():
-        index = first_false(valid)
-        raise ValueError(f"{name} must be {condition}, but {name}{place(index)} is {values[index]}")
-
-
-def first_false(valid: np.ndarray) -> tuple[int, ...]:
-    return tuple(map(int, np.unravel_index(np.argmin(valid), valid.shape)))
-
-
-def place(index: tuple[int, ...]) -> str:
-    return str(list(index)) if index else ""
-
-
 def finite(values: Any, name: str, largest: float = LARGEST) -> np.ndarray:
     array = real_array(values, name).astype(np.float64, copy=False)
     if not (abs(array) <= largest).all():
-        require(np.isfinite(array), array, name, "finite")
-        require(abs(array) <= largest, array, name, f"at most {largest:g} in size")
+        refuse_where(name, array, ~np.isfinite(array), "it must be finite")
+        refuse_where(name, array, abs(array) > largest, f"it must be at most {largest:g} in size")
     return array
 
 
 def non_negative(values: Any, name: str, largest: float = LARGEST) -> np.ndarray:
     array = finite(values, name, largest)
-    require(array >= 0, array, name, "0 or more")
+    refuse_where(name, array, array < 0, "it must be 0 or more")
     return array
 
 
 def positive(values: Any, name: str) -> np.ndarray:
     array = finite(values, name)
-    require(array > 0, array, name, "positive")
+    refuse_where(name, array, array <= 0, "it must be positive")
     return array
 
 
 def whole(values: Any, name: str) -> np.ndarray:
     array = non_negative(values, name)
-    require(array % 1 == 0, array, name, "a whole number")
-    require(array <= 2**53, array, name, "at most 2^53")
+    refuse_where(name, array, array % 1 != 0, "it must be a whole number")
+    refuse_where(name, array, array > 2**53, "it must be at most 2^53")
     return array.astype(np.int64)
 
 
@@ -86,9 +73,3 @@ def tail_mass(mass: float) -> float:
     if not 0 <= mass <= 1:
         raise ValueError(f"mass must be from 0 to 1, such as 0.95, not {mass!r}")
     return (1 - float(mass)) / 2
-
-
-def draw_count(n: int) -> int:
-    if not isinstance(n, Integral) or n < 0:
-        raise ValueError(f"n must be a whole number of draws, not {n!r}")
-    return int(n)

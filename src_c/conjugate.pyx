@@ -1,0 +1,27 @@
+"""Updates and evidence of the conjugate models of counts, in one pass over the observations.
+
+At any parameter, evidence = likelihood * prior / posterior. At the posterior mean, all three are
+products of Poisson probabilities near their peaks, and those can be had to full precision, where a
+difference of log-gammas would cancel.
+
+Each function takes a model's parameters, as floats or C-ordered arrays, and data that broadcasts to
+(observations, models). It returns None for other data, or if a cell is not valid.
+"""
+
+cimport numpy as cnp
+from libc.float cimport DBL_MIN
+from libc.stdint cimport int64_t
+
+from arrays cimport read_doubles, write_doubles
+from simd cimport (
+    LANES, all_lanes, any_lane, drop, fma, load, mask, maximum, round_down, select, splat, store,
+    sum_lanes, vec, vector_log, vector_log1p,
+)
+from vector_math cimport log_normal_range
+
+cnp.import_array()
+
+include "linear/factorials.pxi"
+include "conjugate/grids.pxi"
+include "conjugate/terms.pxi"
+include "conjugate/models.pxi"
