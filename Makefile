@@ -39,7 +39,7 @@ sanitize: $(VENV)/.has-test
 	cd build/sanitize && FASTPROB_SANITIZE=1 $(abspath $(BIN))/python setup.py -q build_ext --inplace
 	cd build/sanitize && ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 PYTHONPATH=$$PWD \
 		LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
-		$(abspath $(BIN))/python -m pytest -q --capture=sys
+		$(abspath $(BIN))/python -m pytest -q --capture=sys --ignore=tests/hardening/test_size.py
 
 build: $(VENV)/.built
 

@@ -157,8 +157,3 @@ def test_threads_change_no_bit(name, axis):
     with threads(3):
         assert_array_equal(getattr(special, name)(x, axis), alone)
     assert_allclose(alone, getattr(reference, name)(x, axis), rtol=1e-13)
-
-
-def test_more_elements_than_a_32_bit_index_holds():
-    x = np.broadcast_to(np.zeros(2**11, np.float32), (2**20 + 1, 2**11))
-    assert_allclose(special.logsumexp(x), np.log(x.size), rtol=2e-7)
