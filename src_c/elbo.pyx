@@ -6,14 +6,15 @@ the family's scale, and they return gradients in the same form.
 """
 
 cimport numpy as cnp
-from libc.math cimport M_PI, NAN, log
+from libc.math cimport M_PI, NAN, fabs, log
 
 from arrays cimport read_doubles, read_indices, write_doubles
+from blocking cimport load_part, store_part
 from simd cimport (
-    LANES, absolute, any_lane, fma, fnma, load, mask, maximum, minimum, select, splat, store,
-    sum_lanes, vec, vector_log, vector_log1p,
+    LANES, absolute, all_lanes, drop, fma, fnma, keep, load, mask, maximum, minimum, select, splat,
+    store, sum_lanes, vec, vector_exp, vector_log, vector_log1p,
 )
-from vector_math cimport exp_nonpositive, exp_normal_range
+from vector_math cimport exp_nonpositive, exp_normal_range, log_normal_range
 
 import numpy as np
 
@@ -22,12 +23,13 @@ cnp.import_array()
 cdef enum:
     PANEL = 16      # draws in a panel: two of the widest vectors
     TILE = 48       # rows whose linear predictors are held at once
-    MAX_LANES = 8
 
 include "elbo/families.pxi"
 include "elbo/tiles.pxi"
+include "elbo/panels.pxi"
 include "elbo/regression.pxi"
+include "elbo/responses.pxi"
 include "elbo/groups.pxi"
 include "elbo/dispersion.pxi"
 include "elbo/draws.pxi"
-include "elbo/reconstruction.pxi"
+include "elbo/cells.pxi"

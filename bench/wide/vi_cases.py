@@ -1,6 +1,7 @@
 """The ELBO and its relatives, beside JAX by hand, whose noise is drawn beforehand, and SciPy."""
 
 from functools import partial
+from importlib import import_module
 
 import numpy as np
 from drawing import DENSE, Case, compiled, import_jax
@@ -94,18 +95,22 @@ def posterior_cases(draw):
 
 
 def amortized_case(draw):
-    """The decoder is the user's cost on either side, so its output is made beforehand."""
+    """The decoder is the user's cost on either side, so its output is made beforehand.
+
+    The noise is a large part of this job, so here JAX draws its own.
+    """
     jax, rng, shape = import_jax(), draw.rng, draw.shape(1000, cost=2)
     x, logits = draw.convert(rng.integers(2, size=shape)), rng.normal(size=shape)
-    mean, noise = rng.normal(size=(2, shape[0], min(8, shape[1] // 2)))
+    mean = rng.normal(size=(shape[0], min(8, shape[1] // 2)))
     sd = np.full(mean.shape, 0.5)
 
-    def bound(x, mean, sd, noise, logits):
+    def bound(x, mean, sd, key, logits):
+        noise = jax.random.normal(key, mean.shape)
         ratios = 0.5 * (noise**2 - (mean + sd * noise) ** 2) + jax.numpy.log(sd)
         return (x * logits - jax.nn.softplus(logits)).sum(axis=1) + ratios.sum(axis=1)
 
     ours = partial(vi.amortized_elbo, x, mean, sd, lambda _: logits, "bernoulli", 1, rng)
-    peers = {"JAX": compiled(bound, x, mean, sd, noise, logits)}
+    peers = {"JAX": compiled(bound, x, mean, sd, np.zeros(2, np.uint32), logits)}
     return Case("vi.amortized_elbo", draw.describe(shape), ours, peers)
 
 
@@ -143,6 +148,7 @@ def divergence_cases(draw):
 
 
 def cases(draw):
+    import_module("arviz_stats.base")  # Or the first call to need it would be charged for it.
     yield from regression_cases(draw)
     yield from posterior_cases(draw)
     yield amortized_case(draw)

@@ -10,19 +10,29 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _kernels
-from .._threads import map_blocks, split_range
-from ._checks import Floats, Seed, as_floats, choose, finite, positive, require, whole_number
+from . import _cells as cells
+from ._cells import row_sums
+from ._checks import (
+    Floats,
+    Seed,
+    as_floats,
+    choose,
+    finite,
+    positive,
+    real_array,
+    require,
+    whole_number,
+)
+from ._distributions import LOG_2PI
 from ._elbo import FORMS
 
 CELLS_AT_ONCE = 1 << 21  # Decoded values, unless one draw has more.
-BLOCK_CELLS = 1 << 16
 LIKELIHOODS = {
-    "bernoulli": "logits",
-    "bernoulli_logits": "logits",
-    "bernoulli_probs": "probabilities",
-    "gaussian": "gaussian",
-    "normal": "gaussian",
+    "bernoulli": cells.LOGIT_BERNOULLI,
+    "bernoulli_logits": cells.LOGIT_BERNOULLI,
+    "bernoulli_probs": cells.BERNOULLI,
+    "gaussian": cells.STANDARD_SQUARE,
+    "normal": cells.STANDARD_SQUARE,
 }
 
 
@@ -96,51 +106,52 @@ def amortized_elbo(
     >>> vi.amortized_elbo(x, [[1.0], [0.0]], 0.5**0.5, lambda z: z, "gaussian", seed=0).elbo
     array([-2.26551212, -1.26551212])
     """
-    from ..special import logsumexp
-
     form, n_draws = choose(form, FORMS, "form"), whole_number(n_draws, "n_draws")
-    observations, means, sds = _read_encoding(x, mean, sd)
+    observations, means, sds, kl = _read_encoding(x, mean, sd)
     reconstruct = _reconstruction(observations, likelihood, noise_sd)
     rng = np.random.default_rng(seed)
-    log_likelihoods, log_weights = np.empty((2, n_draws, len(means)))
+    log_likelihoods, log_weights = np.empty((n_draws, len(means))), np.empty((n_draws, len(means)))
     step = 1 if callable(likelihood) else max(CELLS_AT_ONCE // observations.size, 1)
     for start in range(0, n_draws, step):
-        noise = rng.standard_normal((min(step, n_draws - start), *means.shape))
-        latents, log_weights[start : start + step] = _kernels.elbo.encoded_draws(means, sds, noise)
-        log_likelihoods[start : start + step] = reconstruct(decoder(latents), len(noise))
+        draws = rng.standard_normal((min(step, n_draws - start), *means.shape))
+        log_weights[start : start + step] = row_sums(cells.PRIOR_RATIO, means, sds, draws)
+        draws *= sds
+        draws += means
+        output = decoder(draws.reshape(len(draws) * len(means), -1))
+        log_likelihoods[start : start + step] = reconstruct(output, len(draws))
 
-    log_sds = np.log(sds).sum(axis=1)
-    log_weights += log_likelihoods + log_sds
-    squares = np.einsum("ij,ij->i", means, means) + np.einsum("ij,ij->i", sds, sds)
-    kl = 0.5 * (squares - means.shape[1]) - log_sds
+    log_weights += log_likelihoods
     terms = log_weights if form == "joint" else log_likelihoods - kl
     errors = np.full(len(means), np.inf)
-    if n_draws > 1:
-        with np.errstate(invalid="ignore"):
-            errors = np.fmin(errors, terms.std(axis=0, ddof=1) / math.sqrt(n_draws))
+    if n_draws == 1:
+        return AmortizedELBO(terms[0].copy(), log_weights[0], log_likelihoods[0], kl, errors)
+    from ..special import logsumexp
+
+    with np.errstate(invalid="ignore"):
+        errors = np.fmin(errors, terms.std(axis=0, ddof=1) / math.sqrt(n_draws))
     weighted = logsumexp(log_weights, axis=0) - math.log(n_draws)
     return AmortizedELBO(terms.mean(axis=0), weighted, log_likelihoods.mean(axis=0), kl, errors)
 
 
-def _read_encoding(x: ArrayLike, mean: ArrayLike, sd: ArrayLike) -> tuple[Any, Floats, Floats]:
-    observations, means, sds = _real_array(x, "x"), finite(mean, "mean"), positive(sd, "sd")
+def _read_encoding(x: ArrayLike, mean: ArrayLike, sd: ArrayLike) -> tuple[Any, Any, Any, Floats]:
+    """The three arrays, and each observation's KL(q, prior)."""
+    observations, means, sds = real_array(x, "x"), real_array(mean, "mean"), real_array(sd, "sd")
     if means.ndim != 2 or observations.shape[:1] != means.shape[:1] or not observations.size:
         raise ValueError(
             f"x and mean must have shapes (observations, ...) and (observations, latents), with at "
             f"least one of each, not {observations.shape} and {means.shape}"
         )
-    return observations, means, _broadcast(sds, means.shape, "sd", "mean")
+    spreads = _broadcast(sds, means.shape, "sd", "mean")
+    kl = row_sums(cells.NORMAL_DIVERGENCE, means, spreads, 0.0, 1.0)
+    if not math.isfinite(kl.sum()):
+        finite(means, "mean")
+        positive(sds, "sd")
+    return observations, means, spreads, kl
 
 
-def _real_array(values: Any, name: str) -> Any:
-    """Large arrays keep their dtype, and are converted a block at a time."""
-    array = np.asarray(values) if not hasattr(values, "filled") else None
-    return array if array is not None and array.dtype.kind in "fiub" else as_floats(values, name)
-
-
-def _broadcast(values: Any, shape: tuple[int, ...], name: str, other: str) -> Floats:
+def _broadcast(values: Any, shape: tuple[int, ...], name: str, other: str) -> Any:
     try:
-        return as_floats(np.broadcast_to(values, shape), name)
+        return values if np.shape(values) == shape else np.broadcast_to(values, shape)
     except ValueError:
         raise ValueError(
             f"{name} has shape {np.shape(values)}, which does not fit {other}'s {shape}"
@@ -152,33 +163,34 @@ def _reconstruction(x: Any, likelihood: Any, noise_sd: Any) -> Callable[[Any, in
     if isinstance(likelihood, tuple | list) and len(likelihood) == 2 and noise_sd is None:
         likelihood, noise_sd = likelihood
     kind = None if callable(likelihood) else choose(likelihood, LIKELIHOODS, "likelihood")
-    if noise_sd is not None and kind != "gaussian":
+    if noise_sd is not None and kind != cells.STANDARD_SQUARE:
         raise ValueError("noise_sd is for the gaussian likelihood")
-    sds = positive(1.0 if noise_sd is None else noise_sd, "noise_sd")
-    sds = _broadcast(sds, x.shape[1:], "noise_sd", "an observation").reshape(-1)
-    rows = x.reshape(len(x), -1)
+    rows, sds = x.reshape(len(x), -1), 1.0
+    if noise_sd is not None:
+        given = positive(noise_sd, "noise_sd")
+        sds = _broadcast(given, x.shape[1:], "noise_sd", "an observation").reshape(-1)
 
     def reconstruct(output: Any, n_draws: int) -> Floats:
         if kind is None:
             return _custom(likelihood(x, output), len(x))
         shape = (n_draws, *rows.shape)
-        if kind == "gaussian" and isinstance(output, tuple) and len(output) == 2:
-            if noise_sd is not None:
-                raise ValueError("the decoder returns sds, so noise_sd must not be given")
-            spread = _broadcast(output[1], np.shape(output[0]), "the decoded sd", "the mean")
-            return _compiled(rows, _decoded(output[0], shape), _decoded(spread, shape))
-        decoded = _decoded(output, shape)
-        if kind == "probabilities":
-            return _from_probabilities(rows, decoded)
-        if kind == "logits" and likelihood == "bernoulli":
-            _warn_of_probabilities(decoded)
-        return _compiled(rows, decoded, sds if kind == "gaussian" else None)
+        if kind != cells.STANDARD_SQUARE:
+            decoded = _decoded(output, shape)
+            if likelihood == "bernoulli":
+                _warn_of_probabilities(decoded)
+            return _bernoulli(kind, rows, decoded)
+        if not (isinstance(output, tuple) and len(output) == 2):
+            return _gaussian(rows, _decoded(output, shape), sds)
+        if noise_sd is not None:
+            raise ValueError("the decoder returns sds, so noise_sd must not be given")
+        spread = _broadcast(output[1], np.shape(output[0]), "the decoded sd", "the mean")
+        return _gaussian(rows, _decoded(output[0], shape), _decoded(spread, shape))
 
     return reconstruct
 
 
 def _decoded(output: Any, shape: tuple[int, ...]) -> Any:
-    array = _real_array(output, "the decoder's output")
+    array = real_array(output, "the decoder's output")
     if array.shape[:1] != (shape[0] * shape[1],) or array.size != math.prod(shape):
         raise ValueError(
             f"the decoder must map {shape[0] * shape[1]} rows of latents to as many rows of "
@@ -187,38 +199,25 @@ def _decoded(output: Any, shape: tuple[int, ...]) -> Any:
     return array.reshape(shape)
 
 
-def _compiled(x: Any, decoded: Any, sds: Any) -> Floats:
-    """Bernoulli terms from logits where `sds` is None, and otherwise Gaussian ones."""
-
-    def block_terms(bounds: tuple[int, int]) -> Floats:
-        def floats(array: Any) -> Floats:
-            return as_floats(array[..., slice(*bounds), :], "x").reshape(-1, x.shape[1])
-
-        if sds is None:
-            terms = _kernels.elbo.bernoulli_reconstruction(floats(x), floats(decoded))
-        else:
-            spread = sds if sds.ndim == 1 else floats(sds)
-            terms = _kernels.elbo.gaussian_reconstruction(floats(x), floats(decoded), spread)
-        return terms.reshape(len(decoded), -1)
-
-    terms = np.hstack(map_blocks(block_terms, split_range(len(x), decoded.size // BLOCK_CELLS)))
-    if not np.isfinite(terms).all():
-        finite(x, "x")
-        finite(decoded.reshape(-1, x.shape[1]), "the decoder's output")
-        if sds is None:
-            _check_unit_interval(x, "x")
-        else:
-            positive(sds.reshape(-1, x.shape[1]), "the decoded sd")
+def _bernoulli(term: int, x: Any, decoded: Any) -> Floats:
+    terms = row_sums(term, x, decoded)
+    if not math.isfinite(terms.sum()):
+        _check_unit_interval(x, "x")
+        outputs = finite(decoded.reshape(-1, x.shape[1]), "the decoder's output")
+        if term == cells.BERNOULLI:
+            _check_unit_interval(outputs, "the decoder's output")
     return terms
 
 
-def _from_probabilities(x: Any, probabilities: Any) -> Floats:
-    from scipy.special import xlog1py, xlogy
-
-    ones, chances = as_floats(x, "x"), as_floats(probabilities, "the decoder's output")
-    _check_unit_interval(ones, "x")
-    _check_unit_interval(chances.reshape(-1, x.shape[1]), "the decoder's output")
-    return np.sum(xlogy(ones, chances) + xlog1py(1 - ones, -chances), axis=-1)
+def _gaussian(x: Any, means: Any, sds: Any) -> Floats:
+    squares = row_sums(cells.STANDARD_SQUARE, x, means, sds)
+    terms = -0.5 * (squares + x.shape[1] * LOG_2PI) - row_sums(cells.LOG, sds)
+    if not math.isfinite(terms.sum()):
+        finite(x, "x")
+        finite(means.reshape(-1, x.shape[1]), "the decoder's output")
+        if np.ndim(sds):
+            positive(sds.reshape(-1, x.shape[1]), "the decoded sd")
+    return terms
 
 
 def _check_unit_interval(values: Any, name: str) -> None:
@@ -226,8 +225,10 @@ def _check_unit_interval(values: Any, name: str) -> None:
 
 
 def _warn_of_probabilities(logits: Any) -> None:
+    if logits.size < 50 or not 0 <= logits.item(0) <= 1:
+        return
     for values in (logits[0, :8], logits):  # The first few nearly always settle it.
-        if logits.size < 50 or not 0 <= values.min() < values.max() <= 1:
+        if not 0 <= values.min() < values.max() <= 1:
             return
     warnings.warn(
         "the decoder's outputs all lie from 0 to 1, but 'bernoulli' takes logits. Pass "

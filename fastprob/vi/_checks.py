@@ -21,10 +21,19 @@ def as_floats(values: Any, name: str) -> Floats:
     if type(values) is np.ndarray and values.dtype == np.float64 and values.flags.carray:
         return values
     try:
-        shape = np.shape(values)
+        array = values if hasattr(values, "filled") else _checks.as_array(values)
     except ValueError:
         raise ValueError(f"{name} must be an array, with rows of one length") from None
-    return np.asarray(_checks.as_floats(name, values, shape), order="C")
+    return np.asarray(_checks.as_floats(name, array, array.shape), order="C")
+
+
+def real_array(values: Any, name: str) -> Any:
+    """Like `as_floats`, but an array of real numbers keeps its type and layout."""
+    if hasattr(values, "__array__") and not hasattr(values, "filled"):
+        array = _checks.as_array(values)
+        if array.dtype.kind in "fiub":
+            return array
+    return as_floats(values, name)
 
 
 def require(holds: Any, values: Any, name: str, rule: str, first_row: int = 0) -> None:

@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import math
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._checks import as_probabilities
+from .. import _kernels
+from .._checks import SUM_TOLERANCE, as_probabilities
 from .._pickling import Versioned
-from ._checks import Floats, Seed, as_floats, finite, positive, require, whole_number
+from .._threads import map_blocks, split_range
+from . import _cells as cells
+from ._cells import row_sums
+from ._checks import Floats, Seed, finite, positive, real_array, require, whole_number
 
 LOG_2PI = math.log(2 * math.pi)
+BLOCK_WORK = 1 << 21  # Multiplications.
 
 
 class Guide(Versioned):
@@ -45,24 +50,44 @@ class Guide(Versioned):
 
     def log_prob(self, z: ArrayLike) -> Floats:
         """The log-density at points whose coordinates lie on the last axis."""
-        points = np.atleast_1d(finite(z, "z"))
+        points = np.atleast_1d(real_array(z, "z"))
         if points.shape[-1] != self.dim:
             raise ValueError(f"z must have {self.dim} on its last axis, not shape {points.shape}")
-        squares = np.sum(self._standardise(points - self.mean) ** 2, axis=-1)
-        return -0.5 * (squares + self.dim * LOG_2PI) - self._log_determinant()
+        log_densities = self._squared_distances(points)
+        if not math.isfinite(log_densities.sum()):
+            finite(points, "z")
+        log_densities *= -0.5
+        log_densities -= 0.5 * self.dim * LOG_2PI + self._log_determinant()
+        return log_densities[()]
 
     def sample(self, n: int, seed: Seed = None) -> Floats:
         """Return `n` independent draws, one a row."""
         shape = (whole_number(n, "n", 0), *self.mean.shape)
         noise = np.random.default_rng(seed).standard_normal(shape)
-        return self.mean + (noise @ self.scale.T if self._dense else noise * self.scale)
+        draws = noise @ self.scale.T if self._dense else np.multiply(noise, self.scale, out=noise)
+        draws += self.mean
+        return draws
 
     @property
     def _dense(self) -> bool:
         return self.scale.ndim > self.mean.ndim
 
     def _log_determinant(self) -> Any:
-        return np.log(self.scale.diagonal() if self._dense else self.scale).sum(axis=-1)
+        return row_sums(cells.LOG, self._diagonal())[()]
+
+    def _diagonal(self) -> Floats:
+        return self.scale.diagonal() if self._dense else self.scale
+
+    def _squared_distances(self, points: Any) -> Floats:
+        if not self._dense:
+            return row_sums(cells.STANDARD_SQUARE, points, self.mean, self.scale)
+        rows = points.reshape(-1, self.dim)
+        distances = partial(_kernels.elbo.squared_distances, means=self.mean, scales=self.scale)
+        n_blocks = rows.size * (self.dim + 16) // BLOCK_WORK
+        if n_blocks < 2:
+            return distances(rows).reshape(points.shape[:-1])
+        blocks = [rows[start:stop] for start, stop in split_range(len(rows), n_blocks, 32)]
+        return np.concatenate(map_blocks(distances, blocks)).reshape(points.shape[:-1])
 
     def _factor(self) -> Floats:
         return self.scale if self._dense else np.diag(self.scale)
@@ -181,36 +206,33 @@ def kl_divergence(q: Guide | ArrayLike, p: Guide | ArrayLike) -> Any:
         return _normal_divergence(q, p)
     if isinstance(q, Guide) or isinstance(p, Guide):
         raise TypeError("q and p must both be normals, or both be arrays of probabilities")
-    from scipy.special import rel_entr
-
-    first, second = _probabilities(q, "q"), _probabilities(p, "p")
-    if first.shape[-1] != second.shape[-1]:
-        raise ValueError(f"q has {first.shape[-1]} outcomes, but p has {second.shape[-1]}")
-    return np.maximum(rel_entr(first, second).sum(axis=-1), 0.0)
+    (q, q_totals), (p, p_totals) = _probabilities(q, "q"), _probabilities(p, "p")
+    if q.shape[-1] != p.shape[-1]:
+        raise ValueError(f"q has {q.shape[-1]} outcomes, but p has {p.shape[-1]}")
+    sums = row_sums(cells.RELATIVE_ENTROPY, q, p)
+    return np.maximum(sums / q_totals + np.log(p_totals / q_totals), 0.0)
 
 
 def _normal_divergence(q: Guide, p: Guide) -> Any:
-    if p.mean.shape == (1,) and not p._dense:
-        p = Normal(np.full(q.dim, p.mean[0]), p.scale)
-    if q.dim != p.dim:
+    if q.dim != p.dim and (p.mean.shape != (1,) or p._dense):
         raise ValueError(f"q has {q.dim} coordinates, but p has {p.dim}")
-    squares = np.sum(p._standardise(q.mean - p.mean) ** 2, axis=-1)
-    if q._dense or p._dense:
-        if q.mean.ndim > 1 or p.mean.ndim > 1:
-            raise ValueError("a batch of Normals can be compared with Normals only")
-        relative = p._standardise(q._factor().T)
-        squares = squares + np.sum(np.triu(relative, 1) ** 2)
-        ratios = relative.diagonal()
-    else:
-        ratios = q.scale / p.scale
-    # r^2 - 1 - log r^2, without cancelling where the two are close.
-    log_ratios = 2 * np.log(ratios)
-    return 0.5 * (squares + np.sum(np.expm1(log_ratios) - log_ratios, axis=-1))
+    if not (q._dense or p._dense):
+        return row_sums(cells.NORMAL_DIVERGENCE, q.mean, q.scale, p.mean, p.scale)[()]
+    if q.mean.ndim > 1 or p.mean.ndim > 1:
+        raise ValueError("a batch of Normals can be compared with Normals only")
+    # Where p is standard, q's factor is still triangular, and its diagonal acts as sds.
+    shift, factor = p._standardise(q.mean - p.mean), p._standardise(q._factor().T)
+    along = row_sums(cells.NORMAL_DIVERGENCE, shift, factor.diagonal(), 0.0, 1.0)
+    return along + 0.5 * np.sum(np.triu(factor, 1) ** 2)
 
 
-def _probabilities(values: ArrayLike, name: str) -> Floats:
-    array = np.atleast_1d(as_floats(values, name))
-    return as_probabilities(name, array, array.shape)
+def _probabilities(values: ArrayLike, name: str) -> tuple[Any, Floats]:
+    """The array, and the totals that are left to divide it by."""
+    array = np.atleast_1d(real_array(values, name))
+    totals = row_sums(cells.NONNEGATIVE, array)
+    if not np.abs(totals - 1).max(initial=0) <= SUM_TOLERANCE:
+        as_probabilities(name, array, array.shape)  # It names the fault.
+    return array, totals
 
 
 @cache

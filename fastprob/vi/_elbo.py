@@ -88,13 +88,11 @@ def elbo(
     >>> print(f"{result.value:.6f} {result.standard_error:.6f} {result.kl:.6f}")
     -2.265512 0.000000 0.596574
     """
-    form = choose(form, FORMS, "form")
-    log_joint, log_q, log_prior, kl = _sample_densities(model, q, n_draws, seed, with_prior=True)
-    if form == "kl" and kl is None:
-        raise ValueError("form='kl' needs the prior: give the Model its prior=")
-    with np.errstate(invalid="ignore"):
-        terms = log_joint - log_q if kl is None or form == "joint" else log_joint - log_prior - kl
-        value, error = _mean_of_pairs(terms)
+    is_joint = choose(form, FORMS, "form") == "joint"
+    with np.errstate(all="ignore"):
+        value, error = _mean_of_pairs(_log_ratios(model, q, n_draws, seed, to_q=is_joint))
+        kl = model._prior_divergence(q)
+    value -= 0.0 if is_joint or kl is None else kl
     entropy = float(q.entropy())
     return ELBO(value, error, value - entropy, entropy, None if kl is None else value + kl, kl)
 
@@ -123,10 +121,10 @@ def elbo_gradient(model: Target, q: Guide, n_draws: int = 32, seed: Seed = None)
     >>> vi.elbo_gradient(model, vi.Normal(0, 1), seed=0).d_mean
     array([2.])
     """
-    model, frame, n_pairs = _read_arguments(model, q, n_draws)
-    noise = np.random.default_rng(seed).standard_normal((n_pairs, model.dim))
-    draws, log_q = _kernels.elbo.antithetic_draws(frame.mean, frame.root, noise)
     with np.errstate(all="ignore"):
+        model, frame, n_pairs = _read_arguments(model, q, n_draws)
+        noise = np.random.default_rng(seed).standard_normal((n_pairs, model.dim))
+        draws, log_q = _kernels.elbo.antithetic_draws(frame.mean, frame.root, noise)
         log_joint, gradients = model._gradients(draws, frame)
         d_mean = gradients.sum(axis=0) / len(draws)
         value = float((log_joint - log_q).sum() / len(draws))
@@ -172,13 +170,13 @@ def log_evidence(model: Target, q: Guide, n_draws: int = 4000, seed: Seed = None
     """
     from ..special import logsumexp
 
-    log_joint, log_q, *_ = _sample_densities(model, q, n_draws, seed, with_prior=False)
-    log_weights = log_joint - log_q
+    with np.errstate(all="ignore"):
+        log_weights = _log_ratios(model, q, n_draws, seed, to_q=True)
     value = float(logsumexp(log_weights)) - math.log(len(log_weights))
     if value == -math.inf:
         raise ValueError("the model's density is zero at every draw from q")
     ratios = np.exp(log_weights - value)
-    if np.mean(ratios**2) > 2 and (k_hat := smooth(log_weights)[1]) > MAX_K_HAT:
+    if np.vdot(ratios, ratios) > 2 * len(ratios) and (k_hat := smooth(log_weights)[1]) > MAX_K_HAT:
         warnings.warn(
             f"q does not cover the posterior (k-hat is {k_hat:.2f}), so the log-evidence may be "
             "too low by more than its standard error. Use the q of a full-rank fit",
@@ -202,30 +200,23 @@ def _read_arguments(model: Target, q: Guide, n_draws: int) -> tuple[Target, Whit
         )
     n_pairs = (whole_number(n_draws, "n_draws") + 1) // 2
     frame = Whitening(q.mean, q.scale, q._log_determinant())
-    with np.errstate(all="ignore"):
-        return model._near(frame), frame, n_pairs
+    return model._near(frame), frame, n_pairs
 
 
-def _sample_densities(
-    model: Target, q: Guide, n_draws: int, seed: Seed, *, with_prior: bool
-) -> tuple[Floats, Floats, Floats, float | None]:
-    """The log-joint, log q and log-prior at each draw, and KL(q, prior) if it is known."""
+def _log_ratios(model: Target, q: Guide, n_draws: int, seed: Seed, *, to_q: bool) -> Floats:
+    """The log-joint at each draw, less log q or else the log-prior."""
     model, frame, n_pairs = _read_arguments(model, q, n_draws)
-    rng = np.random.default_rng(seed)
-    log_joint, log_q, log_prior = np.zeros((3, 2 * n_pairs))
-    kl = None
+    rng, log_ratios = np.random.default_rng(seed), np.empty(2 * n_pairs)
     step = max(CELLS_AT_ONCE // (2 * model.dim), 1)
     for start in range(0, n_pairs, step):
         noise = rng.standard_normal((min(step, n_pairs - start), model.dim))
+        draws, log_q = _kernels.elbo.antithetic_draws(frame.mean, frame.root, noise)
+        log_joint = model._values(draws)
+        if not log_joint.max() < np.inf:
+            raise _bad_draw(draws, log_joint < np.inf, "the log-density is NaN or +inf")
         part = slice(2 * start, 2 * (start + step))
-        draws, log_q[part] = _kernels.elbo.antithetic_draws(frame.mean, frame.root, noise)
-        with np.errstate(all="ignore"):
-            log_joint[part] = model._values(draws)
-            if with_prior and (parts := model._prior_parts(draws, q)):
-                log_prior[part], kl = parts
-        if not (usable := log_joint[part] < np.inf).all():
-            raise _bad_draw(draws, usable, "the log-density is NaN or +inf")
-    return log_joint, log_q, log_prior, kl
+        log_ratios[part] = log_joint - (log_q if to_q else model._log_prior(draws))
+    return log_ratios
 
 
 def _bad_draw(draws: Floats, usable: np.ndarray, fault: str) -> ValueError:
@@ -237,8 +228,9 @@ def _bad_draw(draws: Floats, usable: np.ndarray, fault: str) -> ValueError:
 
 def _mean_of_pairs(terms: Floats) -> tuple[float, float]:
     pairs = 0.5 * terms[::2] + 0.5 * terms[1::2]
-    with np.errstate(all="ignore"):
-        mean = float(pairs.mean())
-        if len(pairs) < 2 or not math.isfinite(mean):
-            return mean, math.inf
-        return mean, float(pairs.std(ddof=1) / math.sqrt(len(pairs)))
+    n_pairs = len(pairs)
+    mean = float(pairs.sum()) / n_pairs
+    if n_pairs < 2 or not math.isfinite(mean):
+        return mean, math.inf
+    pairs -= mean
+    return mean, math.sqrt(np.vdot(pairs, pairs) / (n_pairs * (n_pairs - 1)))

@@ -5,12 +5,12 @@ Every function that takes a block is pure, and runs through `Rows`.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._bounds import logistic
 from ._checks import Floats, require
 from ._distributions import LOG_2PI
 from ._rows import Block, Moments
@@ -31,8 +31,6 @@ NEGATIVE_BINOMIAL = Family("negative_binomial", 3, "log")
 FAMILIES = {
     family.name: family for family in (GAUSSIAN, BERNOULLI, BINOMIAL, POISSON, NEGATIVE_BINOMIAL)
 } | {"normal": GAUSSIAN, "logistic": BERNOULLI}
-
-INVERSE_LINKS: dict[str, Any] = {"identity": np.asarray, "logit": logistic, "log": np.exp}
 
 
 def prepare(block: Block, family: Family, column_names: list[Any]) -> Block:
@@ -55,9 +53,9 @@ def prepare(block: Block, family: Family, column_names: list[Any]) -> Block:
     return replace(block, distinct_counts=table)
 
 
-def check_matrix(X: Floats, column_names: list[Any], first_row: int = 0) -> None:
-    if not (usable := np.abs(X, dtype=np.float64) < 1e150).all():
-        row, column = np.argwhere(~usable)[0]
+def check_matrix(X: Floats, column_names: Sequence[Any], first_row: int = 0) -> None:
+    if not np.abs(X).max(initial=0) < 1e150:
+        row, column = np.argwhere(~(np.abs(X) < 1e150))[0]
         raise ValueError(
             f"X must be finite and under 1e150, with no missing values, but column "
             f"{column_names[column]!r} is {X[row, column]} in row {first_row + row}"

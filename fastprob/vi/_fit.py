@@ -63,6 +63,7 @@ def fit(model: Target, guide: str = "fullrank", seed: Seed = None) -> Posterior:
     dense = model.dim <= MAX_DENSE
     rng = np.random.default_rng(seed)
     with np.errstate(all="ignore"):
+        model = model._condensed()
         start = model._start()
         if guide == "fullrank" and not dense:
             raise ValueError(
@@ -117,8 +118,8 @@ _ZERO_DENSITY = "q reaches where the density is zero or NaN, so a parameter may 
 
 def _n_pairs(model: Target) -> int:
     """More pairs than dimensions, to see every curvature; many more, where they cost little."""
-    affordable = min(max(128, 16 * model.dim), 2.5e8 / model._cost)
-    return -(-int(max(affordable, model.dim + 8, 16)) // 8) * 8
+    affordable = min(max(128, 16 * model.dim), 2.5e8 / (model._cost + 4 * model.dim**2))
+    return -(-int(max(affordable, model.dim + 8, 16)) // 16) * 16
 
 
 def _climb(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from copy import copy, deepcopy
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +17,7 @@ from . import _families as families
 from ._arguments import row_arguments
 from ._bounds import Bounds
 from ._checks import Floats, choose
-from ._conditional import GivenNoise
+from ._conditional import GivenNoise, draw_by_slices
 from ._distributions import Guide
 from ._effects import summarise_effects
 from ._families import BINOMIAL, FAMILIES, GAUSSIAN, NEGATIVE_BINOMIAL, Family, Response
@@ -35,7 +36,7 @@ from ._priors import (
     read_scale_priors,
     stated_prior,
 )
-from ._rows import ROW_WORK, Rows
+from ._rows import ROW_WORK, Block, Rows
 from ._spread import read_source
 from ._target import MAX_DENSE, Target
 from ._whitening import Whitening
@@ -161,16 +162,32 @@ class GLM(Target, Rebuilt):
         return {**rows, "family": self.family, "intercept": self.intercept, **self._stated}
 
     def _values(self, draws: Floats) -> Floats:
-        return self._likelihood.evaluate(draws, "values")[0] + self._prior.log_density(draws)[0]
+        return self._likelihood.evaluate(draws, "values")[0] + self._prior.log_density(draws)
 
     def _gradients(self, draws: Floats, frame: Whitening | None = None) -> tuple[Floats, Floats]:
         wanted: Wanted = "gradients" if frame is None else "paired gradients"
         values, gradients = self._likelihood.evaluate(draws, wanted)
-        prior_values, prior_gradients = self._prior.log_density(draws)
-        return values + prior_values, gradients + prior_gradients
+        self._prior.add_gradient(draws, gradients)
+        return values + self._prior.log_density(draws), gradients
 
-    def _prior_parts(self, draws: Floats, q: Guide) -> tuple[Floats, float]:
-        return self._prior.log_density(draws)[0], self._prior.divergence_from(q)
+    def _log_prior(self, draws: Floats) -> Floats:
+        return self._prior.log_density(draws)
+
+    def _prior_divergence(self, q: Guide) -> float:
+        return self._prior.divergence_from(q)
+
+    def _condensed(self) -> GLM:
+        """A Gaussian's rows enter by their cross-products alone, which R of their QR shares."""
+        if self._family != GAUSSIAN or self._labels is not None:
+            return self
+        R, condensed = self._least_squares.R, copy(self)
+        rows = Rows([Block(0, R[:, :-1].copy(), R[:, -1].copy())])
+        size = self._n_coefficients
+        condensed._likelihood = replace(
+            self._likelihood, rows=rows, n_columns=size, intercept=False
+        )
+        condensed._cost = len(R) * (size + ROW_WORK)
+        return condensed
 
     def _near(self, frame: Whitening) -> GLM:
         if not isinstance(self._likelihood, GroupedLikelihood):
@@ -183,6 +200,9 @@ class GLM(Target, Rebuilt):
     def _exact_draws(
         self, frame: Whitening, n_draws: int, rng: np.random.Generator
     ) -> tuple[Floats, Floats] | None:
+        if self._labels is not None:  # Many groups fix their sd, and leave no funnel.
+            is_funnel = frame.sd[-1] > 0.25 and 1 < self.dim <= 200
+            return draw_by_slices(self, frame, n_draws, rng) if is_funnel else None
         if list(self._prior.scales) != ["noise"] or not self._n_coefficients:
             return None
         return GivenNoise(self._least_squares, frame.mean[-1]).draw(self._values, n_draws, rng)
@@ -224,6 +244,9 @@ class GLM(Target, Rebuilt):
                 "the posterior is improper: the model fits y exactly, so the noise has no scale. "
                 "Give noise_sd"
             )
+        if len(scales) == 1 and self._likelihood.total_weight < 2 * self._n_coefficients:
+            # With so few rows, the noise and the coefficients' spread would creep along together.
+            noise = GivenNoise(solver, math.log(noise)).likeliest(self._values)
         return self._with_scales(solver.solve(noise), {"noise": noise, "groups": noise / 2})
 
     def _with_scales(self, coefficients: Whitening, scales: dict[str, float]) -> Whitening:
@@ -246,7 +269,7 @@ class GLM(Target, Rebuilt):
                 mean = found.mean.copy()
                 mean[position] = math.log(prior.scale)
                 starts.append(found.moved(mean))
-        if scales and np.any(np.abs(self._prior.standardise(found.mean[None, :size])) > 3):
+        if scales and np.any(np.abs(self._prior.standardise(found.mean[None])) > 3):
             solver = self._least_squares
             misfit = solver.residual_sd(np.zeros(size)) + self._response.spread
             coefficients = solver.solve(misfit * math.sqrt(solver.weight) * 10)
@@ -259,7 +282,7 @@ class GLM(Target, Rebuilt):
             "link": self._family.link,
             "family": self.family,
             "intercept": self.intercept,
-            "n_columns": self._likelihood.n_columns,
+            "n_columns": self._n_coefficients - self.intercept,
             "columns": self._columns,
             "labels": self._labels,
         }

@@ -40,7 +40,7 @@ class GroupedLikelihood(Likelihood):
         """Each effect's mean and variance (draws, groups), given each draw."""
 
         def moments(batch: Floats) -> tuple[Floats, Floats]:
-            means, variances = self._integrate(batch, self._pack(batch))[1:3]
+            means, variances = self._integrate(batch, self._pack(batch)[0])[1:3]
             return means.T, np.maximum(variances.T, 0.0)
 
         return self._in_batches(moments, draws, self._batch_size)
@@ -70,14 +70,14 @@ class GroupedLikelihood(Likelihood):
         return min(max(n_panels, 1) * PANEL, MAX_BATCH)
 
     def _batch(self, draws: Floats, wanted: Wanted) -> tuple[Floats, ...]:
-        panels = self._pack(draws)
+        panels = self._pack(draws)[0]
         values, means, variances, rule = self._integrate(draws, panels)
         slopes = 0.0
         if self.family == NEGATIVE_BINOMIAL:
             coefficients, slopes = self.rows.sum(dispersion_terms, panels)
             values += coefficients
         if wanted == "values":
-            return self._finish(draws, values, None)
+            return self._finish(draws, values)
         # The gradient of a log-marginal is the conditional mean of the log-joint's gradient.
         (gradients,) = self.rows.sum(_block_sums, self.family, GRADIENT, panels, *rule)
         gradients[:, -1] += slopes

@@ -144,13 +144,18 @@ def _weigh(
 def _exact(
     model: Target, frame: Whitening, n_draws: float, rng: np.random.Generator
 ) -> Weighted | None:
-    """A round from the model's own draws. They owe nothing to q, so any correction stands."""
+    """A round from the model's own draws.
+
+    They owe nothing to q, and follow the tails to their ends, so any correction and tail stands.
+    """
     if not (found := model._exact_draws(frame, _whole_batches(n_draws), rng)):
         return None
     draws, log_proposal = found
-    log_weights = model._values(draws) - log_proposal
-    result = _summarise(model, frame, frame.locate(draws), log_weights)._replace(allowance=math.inf)
-    return result if result.effective_size > len(draws) / 2 else None
+    log_weights = np.nan_to_num(model._values(draws) - log_proposal, nan=-np.inf, neginf=-np.inf)
+    result = _summarise(model, frame, frame.locate(draws), log_weights)
+    result = result._replace(allowance=math.inf, far_share=np.zeros(model.dim))
+    is_sound = result.effective_size > len(draws) / 2 and not result.doubts(model.names)
+    return result if is_sound else None
 
 
 def _annealed(model: Target, frame: Whitening, rng: np.random.Generator) -> Weighted | None:

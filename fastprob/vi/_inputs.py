@@ -52,14 +52,26 @@ def read_matrix(X: Any, order: list[Any] | None = None) -> tuple[Any, list[Any] 
         return np.require(np.asarray(X), requirements=["C", "A"]), None
     if _is_one_column(X):
         name = getattr(X, "name", None) or None
-        numbers = read_column(X, name or "X").numbers()
-        return np.require(numbers[:, None], requirements=["C", "A"]), None if name is None else [
-            name
-        ]
+        names = None if name is None else [name]
+        return read_matrix({name or "X": X})[0], names
     table = read_table(X)
     picks = [table.position(name) for name in order] if order and table.named else None
     names = (order if picks else table.names) if table.named else None
+    _refuse_factors(X, names or [])
     return np.require(table.numbers(picks), requirements=["C", "A"]), names
+
+
+def _refuse_factors(X: Any, names: list[Any]) -> None:
+    """A pandas categorical's levels may be numbers, which would pass for a quantity."""
+    dtypes = X.dtypes.items() if hasattr(getattr(X, "dtypes", None), "items") else ()
+    if isinstance(X, dict):
+        dtypes = [(name, getattr(cells, "dtype", None)) for name, cells in X.items()]
+    for name, dtype in dtypes:
+        if hasattr(dtype, "categories") and name in names:
+            raise ValueError(
+                f"column {name!r} is categorical. Make indicator columns of it, as with "
+                "pandas.get_dummies, or pass it as groups"
+            )
 
 
 def _is_one_column(X: Any) -> bool:

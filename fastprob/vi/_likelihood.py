@@ -36,6 +36,8 @@ class Likelihood:
 
     def evaluate(self, draws: Floats, wanted: Wanted) -> tuple[Floats, ...]:
         """The values (n,), and if wanted the gradients (n, dim)."""
+        if wanted == "paired gradients" and len(draws) % (2 * PANEL):
+            wanted = "gradients"  # The draws that fill a panel would count in the mean.
         return self._in_batches(lambda batch: self._batch(batch, wanted), draws, self._batch_size)
 
     @property
@@ -43,51 +45,41 @@ class Likelihood:
         return MAX_BATCH
 
     def _batch(self, draws: Floats, wanted: Wanted) -> tuple[Floats, ...]:
-        if wanted != "gradients" and self.n_columns >= MIRROR_COLUMNS and _are_mirrored(draws):
-            return self._mirrored_batch(draws, wanted != "values")
-        with_gradient = wanted != "values"
-        values, panels, _ = self.rows.sum(
-            _block_terms, self.family, self._pack(draws), with_gradient
+        # A pair's predictors mirror each other too, so one product with X serves both.
+        panels, centre = self._pack(
+            draws, wanted != "gradients" and self.n_columns >= MIRROR_COLUMNS
         )
-        return self._finish(draws, values, panels if with_gradient else None)
-
-    def _mirrored_batch(self, draws: Floats, with_gradient: bool) -> tuple[Floats, ...]:
-        """A pair's predictors mirror each other too, so one product with X serves both."""
-        order = np.arange(len(draws)).reshape(-1, PANEL, 2).transpose(0, 2, 1).reshape(-1)
-        draws = draws[order]
-        panels = self._pack(draws)
-        centre = 0.5 * (panels[0, :, 0] + panels[1, :, 0])
-        values, panels, total = self.rows.sum(
-            _block_terms, self.family, panels, with_gradient, centre
+        values, gradients, totals = self.rows.sum(
+            _block_terms, self.family, panels, wanted != "values", centre
         )
-        mean, half_differences = total[:, None] / len(draws), 0.5 * panels[::2, 1:-1]
-        panels[::2, 1:-1], panels[1::2, 1:-1] = mean + half_differences, mean - half_differences
-        results = self._finish(draws, values, panels if with_gradient else None)
-        return tuple(result[np.argsort(order)] for result in results)
+        if wanted == "values":
+            return self._finish(draws, values)
+        return self._finish(draws, values, gradients, None if centre is None else totals)
 
     def _in_batches(
         self, function: Callable[[Floats], tuple[Floats, ...]], draws: Floats, size: int
     ) -> tuple[Floats, ...]:
         """Apply `function` to whole panels of draws, and join the results."""
         n_draws = len(draws)
-        if n_draws % PANEL:
-            draws = np.concatenate([draws, np.repeat(draws[-1:], -n_draws % PANEL, axis=0)])
+        if n_draws % PANEL or not draws.flags.c_contiguous:
+            draws = draws.take(np.arange(n_draws + -n_draws % PANEL), axis=0, mode="wrap")
+        if n_draws <= size:
+            return tuple([result[:n_draws] for result in function(draws)])
         batches = [draws[start : start + size] for start in range(0, n_draws, size)]
         parts = self.rows.over_draws(function, batches)
         return tuple(np.concatenate(results)[:n_draws] for results in zip(*parts, strict=True))
 
     @property
-    def _slots(self) -> slice:
-        """The rows of a panel that are parameters."""
-        return slice(1 - self.intercept, self.n_columns + 1 + self.has_scale)
+    def _slots(self) -> tuple[int, int]:
+        """The range of a panel's rows that are parameters."""
+        return 1 - self.intercept, self.n_columns + 1 + self.has_scale
 
-    def _pack(self, draws: Floats) -> Floats:
-        panels = np.zeros((len(draws) // PANEL, self.n_columns + 2, PANEL))
-        used = panels[:, self._slots]
-        used[:] = draws.reshape(len(panels), PANEL, -1)[:, :, : used.shape[1]].transpose(0, 2, 1)
-        return panels
+    def _pack(self, draws: Floats, may_mirror: bool = False) -> tuple[Floats, Floats | None]:
+        return _kernels.elbo.pack_panels(draws, self.n_columns, *self._slots, may_mirror)
 
-    def _finish(self, draws: Floats, values: Floats, panels: Floats | None) -> tuple[Floats, ...]:
+    def _finish(
+        self, draws: Floats, values: Floats, panels: Floats | None = None, totals: Any = None
+    ) -> tuple[Floats, ...]:
         """Add the Gaussian's normalising terms, and unpack the gradient."""
         values = values + self.constant
         noise = self.intercept + self.n_columns
@@ -96,17 +88,10 @@ class Likelihood:
             values -= self.total_weight * draws[:, noise]
         if panels is None:
             return (values,)
-        gradients = panels[:, self._slots].transpose(0, 2, 1).reshape(len(draws), -1)
+        gradients = _kernels.elbo.unpack_gradients(panels, *self._slots, totals)
         if infers_noise:
             gradients[:, noise] -= self.total_weight
         return values, gradients
-
-
-def _are_mirrored(draws: Floats) -> bool:
-    """Whether whole pairs of panels hold antithetic pairs, all about one centre."""
-    sums, sizes = draws[::2] + draws[1::2], np.abs(draws[::2]) + np.abs(draws[1::2])
-    rounding = 4.5e-16 * (sizes + np.minimum(sizes[0], 1e3 * sizes))
-    return len(draws) % (2 * PANEL) == 0 and bool(np.all(np.abs(sums - sums[0]) <= rounding))
 
 
 def _block_terms(
@@ -119,6 +104,8 @@ def _block_terms(
         coefficients, slopes = dispersion_terms(block, panels)
         values += coefficients
         gradients[:, -1] += slopes
+    if centre is not None:  # From the panels' order to the pairs'.
+        values = values.reshape(-1, 2, PANEL).transpose(0, 2, 1).ravel()
     return values, gradients, total
 
 

@@ -197,10 +197,13 @@ class Model(Target, Rebuilt):
         values = self._values(draws)
         return values, numerical_slopes(self._values, draws, values, frame)
 
-    def _prior_parts(self, draws: Floats, q: Guide) -> tuple[Floats, float] | None:
+    def _log_prior(self, draws: Floats) -> Floats:
         if self.prior is None:
-            return None
-        return self.prior.log_prob(draws), float(kl_divergence(q, self.prior))
+            raise ValueError("form='kl' needs the prior: give the Model its prior=")
+        return self.prior.log_prob(draws)
+
+    def _prior_divergence(self, q: Guide) -> float | None:
+        return None if self.prior is None else float(kl_divergence(q, self.prior))
 
     def _start(self) -> Whitening:
         # Failing the given point, others on the scale that most unconstrained parameters have.

@@ -3,24 +3,28 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._frames import plain_values
 from .._pickling import Versioned
 from .._sources import open_source
+from .._threads import map_blocks, split_range
 from ._checks import Floats, Seed, finite, require, whole_number
-from ._distributions import Guide, normal_quadrature
+from ._distributions import Guide
 from ._effects import draw_effects
-from ._families import INVERSE_LINKS, check_matrix
-from ._inputs import read_groups, read_matrix, read_numbers
+from ._families import check_matrix
+from ._inputs import find_groups, read_groups, read_matrix, read_numbers
+from ._prediction import MAX_CELLS, Predictor, n_prediction_draws
+from ._rows import ROW_WORK, dense_floats
 from ._smoothing import resample
 
 MAX_DRAWS = 4000
-MAX_CELLS = 1 << 22  # Draws times parameters.
-PREDICTION_ROWS = 256
+PREDICTION_CELLS = 1 << 16  # Of X, in a block.
 
 
 class Summary(str):
@@ -79,6 +83,8 @@ class Posterior(Versioned):
     _design: dict[str, Any] | None = None
     _effects: dict[str, Floats] | None = None
 
+    _caches = ("_cumulative", "_predictor")
+
     @property
     def reliable(self) -> bool:
         return not self.problems
@@ -93,12 +99,12 @@ class Posterior(Versioned):
         They are resampled from the fit's weighted draws, so a large sample repeats some.
         """
         n, rng = whole_number(n, "n", 0), np.random.default_rng(seed)
-        order = rng.permutation(len(self._weights))
-        chosen = rng.permutation(order[resample(self._weights[order], n, rng)]) if n else order[:0]
-        draws = self._draws[chosen]
+        chosen = resample(self._cumulative, n, rng)
+        rng.shuffle(chosen)
+        draws = self._draws.take(chosen, axis=0)
         if self._effects is None:
             return draws
-        return np.hstack([draws, draw_effects(self._effects, chosen, draws[:, -1], rng)])
+        return np.hstack([draws, draw_effects(self._effects, chosen, rng)])
 
     def interval(self, mass: float = 0.95) -> Floats:
         """Return central intervals (parameters, 2) that hold `mass` of the posterior."""
@@ -163,29 +169,27 @@ class Posterior(Versioned):
         if (source := open_source(X, groups=groups, offset=offset, trials=trials)) is not None:
             return source.lines(self.predict, np.empty(0))
         matrix = self._new_rows(X, design, groups, offset, trials)
-        n_rows, first = matrix.shape[0], int(design["intercept"])
-        codes = np.full(n_rows, -1)
-        if groups is not None:
-            if design["labels"] is None:
-                raise ValueError("groups were given, but the model has none")
-            codes = read_groups(groups, n_rows, design["labels"])[0]
-        offsets = finite(read_numbers(0 if offset is None else offset, "offset", n_rows), "offset")
-        if trials is not None and design["family"] != "binomial":
-            raise ValueError(f"trials is for the binomial family, not {design['family']!r}")
-        counts = finite(read_numbers(1 if trials is None else trials, "trials", n_rows), "trials")
-        require(counts >= 0, counts, "trials", "counts")
+        n_rows, n_columns = matrix.shape
+        codes = np.full(n_rows, -1) if groups is None else _codes(groups, n_rows, design["labels"])
+        offsets = np.zeros(n_rows)
+        if offset is not None:
+            offsets = finite(read_numbers(offset, "offset", n_rows), "offset")
+        if trials is not None:
+            if design["family"] != "binomial":
+                raise ValueError(f"trials is for the binomial family, not {design['family']!r}")
+            counts = finite(read_numbers(trials, "trials", n_rows), "trials")
+            require(counts >= 0, counts, "trials", "counts")
+        predictor, expected = self._predictor, np.empty(n_rows)
 
-        draws = self._prediction_draws(design["link"])
-        expected = np.empty(n_rows)
-        for start in range(0, n_rows, PREDICTION_ROWS):
-            part = slice(start, start + PREDICTION_ROWS)
-            rows = matrix[part].toarray() if hasattr(matrix, "toarray") else matrix[part]
-            check_matrix(rows, design["columns"] or list(range(rows.shape[1])), start)
-            predictors = rows @ draws[:, first : first + rows.shape[1]].T + offsets[part, None]
-            predictors += draws[:, 0] if first else 0.0
-            with np.errstate(over="ignore"):
-                expected[part] = self._average(predictors, draws, codes[part], design["link"])
-        return expected * counts
+        def predict_block(bounds: tuple[int, int]) -> None:
+            part = slice(*bounds)
+            rows = dense_floats(matrix[part])
+            check_matrix(rows, design["columns"] or range(n_columns), part.start)
+            expected[part] = predictor.mean(rows, offsets[part], codes[part])
+
+        n_cells = n_rows * (n_columns + ROW_WORK) * (1 if design["link"] == "identity" else 32)
+        map_blocks(predict_block, split_range(n_rows, n_cells // PREDICTION_CELLS))
+        return expected if trials is None else expected * counts
 
     def _new_rows(self, X: Any, design: dict[str, Any], *vectors: Any) -> Any:
         if X is None and not design["n_columns"]:
@@ -203,23 +207,34 @@ class Posterior(Versioned):
             )
         return matrix
 
-    def _prediction_draws(self, link: str) -> Floats:
-        """Draws whose locations average to `mean`. For a linear response, `mean` is enough."""
-        if link == "identity":
-            return self.mean[None]
-        draws = self.sample(min(max(MAX_CELLS // len(self.names), 128), 1000), seed=0)
-        return draws + (self.mean - draws.mean(axis=0))
+    @cached_property
+    def _cumulative(self) -> Floats:
+        return np.cumsum(self._weights)
 
-    def _average(self, predictors: Floats, draws: Floats, codes: Any, link: str) -> Floats:
-        inverse_link, dim = INVERSE_LINKS[link], self._draws.shape[1]
-        if self._effects is None:
-            return inverse_link(predictors).mean(axis=1)
-        known = codes >= 0
-        expected = np.empty(len(codes))
-        expected[known] = inverse_link(predictors[known] + draws[:, dim + codes[known]].T).mean(1)
-        new = predictors[~known]
-        expected[~known] = sum(
-            weight * inverse_link(new + node * draws[:, dim - 1]).mean(axis=1)
-            for node, weight in zip(*normal_quadrature(15), strict=True)
-        )
-        return expected
+    @cached_property
+    def _predictor(self) -> Predictor:
+        """Its draws average to `mean`, which for a linear response is enough."""
+        design: Any = self._design
+        draws, dim = self.mean[None], self._draws.shape[1]
+        if design["link"] != "identity":
+            draws = self.sample(n_prediction_draws(len(self.names)), seed=0)
+            shifts = self.mean - draws.mean(axis=0)
+            shifts[design["intercept"] + design["n_columns"] : dim] = 0.0  # Scales stay positive.
+            draws += shifts
+        return Predictor(draws, dim, design)
+
+
+def _codes(groups: Any, n_rows: int, labels: list[Any] | None) -> Any:
+    """Each row's position among the fitted labels, or -1."""
+    if labels is None:
+        raise ValueError("groups were given, but the model has none")
+    codes = read_groups(groups, n_rows, labels)[0]
+    if (is_new := codes < 0).any():
+        known, spellings = set(labels), {str(label): label for label in labels}
+        for label in plain_values(find_groups(groups)):
+            if label not in known and str(label) in spellings:
+                raise ValueError(
+                    f"groups has {label!r}, but the model was fitted to {spellings[str(label)]!r}. "
+                    "Give the labels the type that they had in the fit"
+                )
+    return np.where(is_new, -1, codes)

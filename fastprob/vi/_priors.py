@@ -140,42 +140,49 @@ class Prior:
     ) -> None:
         self.means, self.inverse_sds, self.centres, self.scales = means, 1 / sds, centres, scales
         self._log_peak = -float(np.sum(np.log(sds[np.isfinite(sds)]) + 0.5 * LOG_2PI))
+        self._is_centred = bool(centres.any())
+        # Those of `root_precision`.
+        self._column_lengths = np.hypot(self.inverse_sds, centres * self.inverse_sds[:1])
 
     def root_precision(self) -> Floats:
         """The matrix that takes the coefficients to standard normals, less their means."""
         return self._scaled(np.eye(len(self.means))).T
 
-    def standardise(self, coefficients: Floats) -> Floats:
-        return self._scaled(coefficients) - self.means * self.inverse_sds
+    def standardise(self, draws: Floats) -> Floats:
+        return self._scaled(draws[:, : len(self.means)] - self.means)
 
     def _scaled(self, coefficients: Floats) -> Floats:
         scaled = coefficients * self.inverse_sds
-        if len(self.means):
+        if self._is_centred:
             scaled[:, 0] += np.einsum("ij,j", coefficients, self.centres) * self.inverse_sds[0]
         return scaled
 
-    def log_density(self, draws: Floats) -> tuple[Floats, Floats]:
-        """The log-density and its gradient. A flat prior has density 1."""
+    def log_density(self, draws: Floats) -> Floats:
+        """A flat prior has density 1."""
+        standard = self.standardise(draws)
+        values = self._log_peak - 0.5 * np.vecdot(standard, standard)
+        for column, prior in enumerate(self.scales.values(), len(self.means)):
+            values += prior._log_density(draws[:, column])[0]
+        return values
+
+    def add_gradient(self, draws: Floats, gradients: Floats) -> None:
         size = len(self.means)
-        standard = self.standardise(draws[:, :size])
-        values = self._log_peak - 0.5 * np.einsum("ij,ij->i", standard, standard)
-        gradients = np.empty_like(draws)
-        slopes = -standard * self.inverse_sds
-        gradients[:, :size] = slopes + slopes[:, :1] * self.centres
+        pulls = self.standardise(draws) * self.inverse_sds
+        gradients[:, :size] -= pulls + pulls[:, :1] * self.centres if self._is_centred else pulls
         for column, prior in enumerate(self.scales.values(), size):
-            value, gradients[:, column] = prior._log_density(draws[:, column])
-            values += value
-        return values, gradients
+            gradients[:, column] += prior._log_density(draws[:, column])[1]
 
     def divergence_from(self, q: Guide) -> float:
         """KL(q, prior): in closed form, and for each scale by quadrature."""
-        size = len(self.means)
-        squares = float(np.sum(self.standardise(q.mean[None, :size]) ** 2))
-        squares += float(np.sum(self._scaled(q._factor()[:size].T) ** 2))
-        expected = self._log_peak - 0.5 * squares
-        nodes, weights = normal_quadrature(80)
-        for mean, sd, prior in zip(q.mean[size:], q.sd[size:], self.scales.values(), strict=True):
-            expected += weights @ prior._log_density(mean + sd * nodes)[0]
+        size, shift = len(self.means), self.standardise(q.mean[None])
+        if q._dense:
+            spread = self._scaled(q.scale[:size].T)
+        else:
+            spread = q.scale[:size] * self._column_lengths
+        expected = self._log_peak - 0.5 * (np.vdot(shift, shift) + np.vdot(spread, spread))
+        for column, prior in enumerate(self.scales.values(), size):
+            nodes, weights = normal_quadrature(80)
+            expected += weights @ prior._log_density(q.mean[column] + q.sd[column] * nodes)[0]
         return float(-expected - q.entropy())
 
 

@@ -20,6 +20,10 @@ BLOCK_WORK = 1 << 18  # Multiplications for one draw.
 ROW_WORK = 12  # What a row costs beyond its columns.
 
 
+def dense_floats(X: Any) -> Floats:
+    return np.ascontiguousarray(X.toarray() if hasattr(X, "toarray") else X, np.float64)
+
+
 @dataclass(frozen=True)
 class Block:
     """Consecutive rows. All but `X` are float64 vectors, or None where they do not apply."""
@@ -39,8 +43,7 @@ class Block:
 
     def matrix(self) -> Floats:
         """X in float64. Other precisions and sparse rows are converted a block at a time."""
-        dense = self.X.toarray() if hasattr(self.X, "toarray") else self.X
-        return np.ascontiguousarray(dense, np.float64)
+        return dense_floats(self.X)
 
     def weights(self) -> Floats:
         return np.ones(len(self.y)) if self.weight is None else self.weight
@@ -90,6 +93,8 @@ class Rows:
 
     def sum(self, function: Callable[..., tuple[Any, ...]], *arguments: Any) -> tuple[Any, ...]:
         """Add the tuples ``function(block, *arguments)``, item by item and in the blocks' order."""
+        if len(self.blocks) == 1:
+            return _quietly(function, self.blocks[0], arguments)
         total = None
         wave = max(16, 2 * thread_count())  # Bounds the results that are held at once.
         for start in range(0, len(self.blocks), wave):

@@ -48,7 +48,6 @@ def smooth(log_weights: Floats) -> tuple[Floats, float]:
     return weights / weights.sum(), k_hat
 
 
-def resample(weights: Floats, n: int, rng: np.random.Generator) -> NDArray[np.intp]:
-    """`n` ascending positions, each as often as its weight says, to within one."""
-    cumulative = np.cumsum(weights)
-    return np.searchsorted(cumulative, (np.arange(n) + rng.random()) / n * cumulative[-1])
+def resample(cumulative: Floats, n: int, rng: np.random.Generator) -> NDArray[np.intp]:
+    """`n` ascending positions, each as often as the cumulative weights say, to within one."""
+    return cumulative.searchsorted((np.arange(n) + rng.random()) / n * cumulative[-1])

@@ -62,8 +62,12 @@ class Target(ABC):
         return values, frame.pull(gradients)
 
     @abstractmethod
-    def _prior_parts(self, draws: Floats, q: Guide) -> tuple[Floats, float] | None:
-        """The log-prior at the draws and KL(q, prior), where the prior is known."""
+    def _log_prior(self, draws: Floats) -> Floats:
+        """The prior's part of `_values`."""
+
+    @abstractmethod
+    def _prior_divergence(self, q: Guide) -> float | None:
+        """KL(q, prior), where the prior is known."""
 
     @abstractmethod
     def _start(self) -> Whitening:
@@ -72,6 +76,10 @@ class Target(ABC):
     @abstractmethod
     def _other_starts(self, found: Whitening, rng: np.random.Generator) -> list[Whitening]:
         """Starts that may lead to a mode other than the one found."""
+
+    def _condensed(self) -> Target:
+        """The same density, in a form that takes a while to find and is quicker to evaluate."""
+        return self
 
     def _near(self, frame: Whitening) -> Target:
         """The model, set to be accurate over the bulk of that normal."""

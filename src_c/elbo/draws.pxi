@@ -1,4 +1,4 @@
-# Reparameterised draws from a normal, with their log-densities.
+# A normal's reparameterised draws, and the distances of points from it.
 
 def antithetic_draws(cnp.ndarray means, cnp.ndarray scales, cnp.ndarray noises):
     """Return mean + scale noise and mean - scale noise, in turn for each row of noise, and log q.
@@ -28,28 +28,48 @@ def antithetic_draws(cnp.ndarray means, cnp.ndarray scales, cnp.ndarray noises):
     return results
 
 
-def encoded_draws(cnp.ndarray means, cnp.ndarray sds, cnp.ndarray noises):
-    """Draws (draws * observations, latents) from each observation's own normal.
+def squared_distances(cnp.ndarray points, cnp.ndarray means, cnp.ndarray scales):
+    """Each point's squared Mahalanobis distance, given a lower Cholesky factor.
 
-    Also returns log p(z) - log q(z) under a standard normal p, less the log-sds, which are the same
-    for every draw.
+    Points lie in the lanes, and four vectors of them go through forward substitution together.
     """
-    cdef Py_ssize_t n_draws, n_rows, dim, draw, i, j
-    n_draws, n_rows, dim = (<object>noises).shape
-    cdef const double* mean = read_doubles(means, n_rows * dim)
-    cdef const double* sd = read_doubles(sds, n_rows * dim)
-    cdef const double* noise = read_doubles(noises, n_draws * n_rows * dim)
-    results = np.empty((n_draws * n_rows, dim)), np.empty((n_draws, n_rows))
-    cdef double* latent = write_doubles(results[0], n_draws * n_rows * dim)
-    cdef double* log_ratio = write_doubles(results[1], n_draws * n_rows)
+    cdef Py_ssize_t n_points, dim, width = 4 * LANES
+    n_points, dim = (<object>points).shape
+    points = cnp.PyArray_FROM_OTF(
+        points, cnp.NPY_FLOAT64, cnp.NPY_ARRAY_ALIGNED | cnp.NPY_ARRAY_FORCECAST
+    )
+    cdef const char* cells = cnp.PyArray_BYTES(points)
+    cdef Py_ssize_t down = cnp.PyArray_STRIDE(points, 0), across = cnp.PyArray_STRIDE(points, 1)
+    cdef const double* mean = read_doubles(means, dim)
+    cdef const double* scale = read_doubles(scales, dim * dim)
+    result, work = np.empty(n_points), np.zeros((dim + 1, width))
+    cdef double* distances = write_doubles(result, 0)
+    cdef double* tile = write_doubles(work, 0)
+    tile += (-<size_t>tile % 64) // sizeof(double)  # Whole cache lines.
+    cdef vec rest[4]
+    cdef vec squares[4]
+    cdef Py_ssize_t start, size, i, j, k
     with nogil:
-        for draw in range(n_draws):
-            for i in range(n_rows):
-                for j in range(dim):
-                    latent[j] = mean[i * dim + j] + sd[i * dim + j] * noise[j]
-                log_ratio[draw * n_rows + i] = 0.5 * (
-                    dot(noise, noise, dim) - dot(latent, latent, dim)
-                )
-                noise += dim
-                latent += dim
-    return results
+        for start from 0 <= start < n_points by width:
+            size = min(width, n_points - start)
+            for j in range(dim):
+                for i in range(size):
+                    tile[j * width + i] = (<double*>(cells + i * down + j * across))[0] - mean[j]
+            cells += size * down
+            for i in range(4):
+                squares[i] = splat(0.0)
+            for j in range(dim):
+                for i in range(4):
+                    rest[i] = load(tile + j * width + i * LANES)
+                for k in range(j):
+                    for i in range(4):
+                        rest[i] = fnma(
+                            splat(scale[j * dim + k]), load(tile + k * width + i * LANES), rest[i]
+                        )
+                for i in range(4):
+                    rest[i] = rest[i] * splat(1.0 / scale[j * dim + j])
+                    store(tile + j * width + i * LANES, rest[i])
+                    squares[i] = fma(rest[i], rest[i], squares[i])
+            for i in range((size + LANES - 1) // LANES):
+                store_part(distances + start + i * LANES, size - i * LANES, squares[i])
+    return result

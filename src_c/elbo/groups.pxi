@@ -114,17 +114,14 @@ def group_sums(
     """Do one of the three jobs. They give (groups, 2, draws), (groups, nodes, draws) and panels."""
     cdef Rows rows = read_rows(arrays)
     cdef Effects effects
-    cdef Py_ssize_t i, n_groups = len(centres)
+    cdef Py_ssize_t n_groups = len(centres)
     effects.n_draws = len(panels) * PANEL
     effects.n_nodes = len(nodes)
-    effects.group = read_indices(group, rows.n_rows)
+    effects.group = read_groups(group, rows.n_rows, n_groups)
     effects.centres = read_doubles(centres, n_groups * effects.n_draws)
     effects.spreads = read_doubles(spreads, n_groups * effects.n_draws)
     effects.nodes = read_doubles(nodes, effects.n_nodes)
     cdef const double* draws = read_doubles(panels, effects.n_draws * (rows.n_columns + 2))
-    for i in range(rows.n_rows):
-        if not 0 <= effects.group[i] < n_groups:
-            raise ValueError("a kernel was given a group that has no effect")
     if job == CURVATURE:
         result_array = np.zeros((n_groups, 2, effects.n_draws))
     elif job == NODE_VALUES:

@@ -30,6 +30,15 @@ cdef Rows read_rows(tuple arrays) except *:
     return rows
 
 
+cdef const Py_ssize_t* read_groups(object array, Py_ssize_t size, Py_ssize_t n_groups) except NULL:
+    cdef const Py_ssize_t* group = read_indices(array, size)
+    cdef Py_ssize_t i
+    for i in range(size):
+        if not 0 <= group[i] < n_groups:
+            raise ValueError("a kernel was given a group that has no effect")
+    return group
+
+
 cdef Py_ssize_t read_tile(const Rows* rows, Py_ssize_t start, Observation* tile) noexcept nogil:
     """Gather the rows from `start`, and return how many there are."""
     cdef Py_ssize_t i, size = min(<Py_ssize_t>TILE, rows.n_rows - start)

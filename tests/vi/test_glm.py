@@ -223,6 +223,8 @@ def test_spellings_of_a_scale_prior(spelling):
     [
         ({"X": {"a": [1, None, 3]}}, "column 'a' is nan in row 1"),
         ({"X": {"a": ["u", "v", "w"]}}, "column 'a' must hold numbers"),
+        ({"X": pd.DataFrame({"a": [1, 5, 9]}, dtype="category")}, "column 'a' is categorical"),
+        ({"X": pd.Series([1, 5, 9], dtype="category")}, "is categorical"),
         ({"X": [[1], [2]]}, "2 rows"),
         ({"X": np.ma.masked_equal([[1.0], [2], [3]], 3)}, "row 2"),
         ({"X": None, "intercept": False}, "no parameters"),
@@ -269,3 +271,18 @@ def test_a_fit_does_not_copy_the_data(simulate, dtype):
     tracemalloc.stop()
     assert posterior.reliable
     assert peak < X.nbytes
+
+
+@pytest.mark.parametrize("family", ["gaussian", "bernoulli", "poisson"])
+def test_predictions_average_over_the_posterior(instruction_set, simulate, family):
+    X, y, _ = simulate(family, 301, 7)
+    groups, offset = np.arange(301) % 20, np.linspace(-1, 1, 301)
+    posterior = vi.fit(vi.GLM(X, y, family, groups=groups), seed=0)
+    draws, dim = posterior.sample(10_000, seed=1), posterior.q.dim
+    unseen = draws[:, dim - 1 : dim] * np.random.default_rng(0).normal(size=(10_000, 1))
+    labels = np.arange(301) % 21
+    predictors = draws[:, :1] + draws[:, 1:8] @ X.T + np.c_[draws[:, dim:], unseen][:, labels]
+    inverse_link = {"gaussian": np.asarray, "bernoulli": expit, "poisson": np.exp}[family]
+    responses = inverse_link(predictors + offset)
+    errors = posterior.predict(X, groups=labels, offset=offset) - responses.mean(axis=0)
+    assert np.abs(errors / responses.std(axis=0)).max() < 0.05

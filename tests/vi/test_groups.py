@@ -110,3 +110,42 @@ def test_predictions_for_known_and_new_groups():
     expected = [np.exp(intercept + b).mean(), np.exp(intercept + group_sd**2 / 2).mean()]
     assert_allclose(posterior.predict(groups=["b", "new"]), expected, rtol=0.01)
     assert_allclose(posterior.predict(), expected[1:], rtol=0.01)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_new_group_among_three_has_a_rate_like_theirs(seed):
+    y = np.random.default_rng(0).poisson(2, 300)
+    posterior = vi.fit(vi.GLM(None, y, "poisson", groups=np.arange(300) % 3), seed=seed)
+    # The groups' sd is about 0.3, and its spread raises the mean by about exp(0.3^2 * 2 / 3).
+    assert 1.02 < posterior.predict(groups=["new"])[0] / y.mean() < 1.1
+    with pytest.raises(ValueError, match="has '1', but the model was fitted to 1"):
+        posterior.predict(groups=["1"])
+
+
+@pytest.mark.parametrize("n_groups", [2, 3, 4])
+@pytest.mark.parametrize("noise_sd", [0.1, 0.003])
+def test_a_few_well_measured_groups_that_hardly_differ(assert_matches, n_groups, noise_sd):
+    y = np.random.default_rng(0).normal(0, noise_sd, n_groups)
+    # Given the groups' sd, the intercept and the effects are jointly normal with y.
+    design = np.c_[np.ones(n_groups), np.eye(n_groups)]
+    sds, log_weights, moments = np.geomspace(1e-7, 20, 300), [], []
+    for sd in sds:
+        prior = np.diag([25] + [sd**2] * n_groups)
+        total = design @ prior @ design.T + noise_sd**2 * np.eye(n_groups)
+        gain = np.linalg.solve(total, design @ prior).T
+        mean = np.insert(gain @ y, 1, sd)
+        moments.append([mean, mean**2 + np.insert(np.diag(prior - gain @ design @ prior), 1, 0)])
+        log_weights.append(stats.multivariate_normal.logpdf(y, cov=total) + np.log(sd) - sd**2 / 8)
+    mean, square = np.average(moments, 0, np.exp(log_weights - logsumexp(log_weights)))
+
+    options = {"groups": range(n_groups), "prior_sd": 5, "scale_priors": {"groups": 2}}
+    posterior = vi.fit(vi.GLM(None, y, "gaussian", noise_sd=noise_sd, **options), seed=0)
+    assert_matches(posterior, mean, np.sqrt(square - mean**2))
+    draws = posterior.sample(4000, seed=0)
+    assert np.std(draws[:, 0] + draws[:, 2]) < 1.05 * noise_sd  # A group's own level is known.
+
+
+def test_a_groups_sd_without_a_variance_is_unreliable():
+    options = {"groups": range(4), "prior_sd": np.inf, "scale_priors": {"groups": "flat"}}
+    with pytest.warns(vi.UnreliableWarning):
+        vi.fit(vi.GLM(None, [1, 5, 2, 9], "gaussian", noise_sd=1, **options), seed=0)

@@ -23,5 +23,7 @@ def test_even_and_degenerate_weights():
 @given(st.lists(st.floats(0.001, 1), min_size=1), st.integers(1, 500))
 def test_resampling_is_within_one_of_the_weights(weights, n):
     shares = np.array(weights) / sum(weights)
-    counts = np.bincount(resample(shares, n, np.random.default_rng(0)), minlength=len(shares))
+    counts = np.bincount(
+        resample(shares.cumsum(), n, np.random.default_rng(0)), minlength=len(shares)
+    )
     assert np.abs(counts - n * shares).max() <= 1 + 1e-9
