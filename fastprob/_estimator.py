@@ -1,12 +1,10 @@
-"""What all scikit-learn estimators here share: reading X, and fits that are all or nothing."""
+"""Fits that are all or nothing."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeVar, cast
-
-from ._matrix import read_rows
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -27,12 +25,3 @@ def all_or_nothing(fit: Method) -> Method:
             raise
 
     return cast(Method, guarded)
-
-
-def read_matrix(estimator: Any, X: Any, *, reset: bool, accept_sparse: bool = False) -> Any:
-    """X as a 2-D array or CSR matrix that the kernels read, copied only if it must be.
-
-    With `reset` it records the columns' number and names, and otherwise checks them. Values are
-    not looked at: kernels notice bad ones in passing. Masked cells become NaN.
-    """
-    return read_rows(estimator, X, reset, "summed" if accept_sparse else None, whole=True).blocks[0]

@@ -10,8 +10,8 @@ from libc.string cimport memset
 from arrays cimport read_doubles, write_doubles, write_indices
 from blocking cimport Upcoming, even_share, fetch_upcoming, load_part, store_part
 from simd cimport (
-    LANES, absolute, all_lanes, drop, fma, keep, load, mask, max_lane, maximum, prefetch,
-    round_down, select, splat, store, sum_lanes, vec, vector_log,
+    LANES, absolute, all_lanes, drop, fma, in_register, keep, load, mask, max_lane, maximum,
+    prefetch, round_down, select, splat, store, sum_lanes, sums_of_each, vec, vector_log,
 )
 from sweep cimport (
     STEP, TILE, Dense, Entries, Source, Sparse, Term, Tile, aligned_doubles, round_up, transpose,

@@ -46,6 +46,14 @@ XSIMD_INLINE vec drop(mask where, vec value) {
 #endif
 }
 
+// Stops GCC from reading a value from memory again at each use.
+XSIMD_INLINE vec in_register(vec value) {
+#if defined(__GNUC__) && XSIMD_WITH_AVX512F && !XSIMD_WITH_EMULATED
+    __asm__("" : "+v"(value.data));
+#endif
+    return value;
+}
+
 XSIMD_INLINE void prefetch(const void* address) {
 #if defined(__GNUC__)
     __builtin_prefetch(address);
@@ -68,6 +76,39 @@ XSIMD_INLINE void transpose_4x4(const double* source, std::ptrdiff_t source_step
 #else
     for (int i = 0; i < 4; i++)
         for (int j = 0; j < 4; j++) target[j * target_step + i] = source[i * source_step + j];
+#endif
+}
+
+// The same for i below 8.
+XSIMD_INLINE void transpose_8x4(const double* source, std::ptrdiff_t source_step, double* target,
+                                std::ptrdiff_t target_step) {
+#if XSIMD_WITH_AVX512F && !XSIMD_WITH_EMULATED
+    __m512d rows[4];  // Rows 0 and 2, 1 and 3, 4 and 6, 5 and 7.
+    for (int i = 0; i < 4; i++) {
+        const double* row = source + (i + (i & 2)) * source_step;
+        rows[i] = _mm512_insertf64x4(_mm512_castpd256_pd512(_mm256_loadu_pd(row)),
+                                     _mm256_loadu_pd(row + 2 * source_step), 1);
+    }
+    for (int j = 0; j < 2; j++) {
+        __m512d upper = j ? _mm512_unpackhi_pd(rows[0], rows[1]) : _mm512_unpacklo_pd(rows[0], rows[1]);
+        __m512d lower = j ? _mm512_unpackhi_pd(rows[2], rows[3]) : _mm512_unpacklo_pd(rows[2], rows[3]);
+        _mm512_storeu_pd(target + j * target_step, _mm512_shuffle_f64x2(upper, lower, 0x88));
+        _mm512_storeu_pd(target + (j + 2) * target_step, _mm512_shuffle_f64x2(upper, lower, 0xdd));
+    }
+#else
+    transpose_4x4(source, source_step, target, target_step);
+    transpose_4x4(source + 4 * source_step, source_step, target + 4, target_step);
+#endif
+}
+
+// table[index % 16] in each lane. It is one instruction with AVX-512, and slow without.
+XSIMD_INLINE vec look_up(const double* table, bits index) {
+#if XSIMD_WITH_AVX512F && !XSIMD_WITH_EMULATED
+    return _mm512_permutex2var_pd(load(table), index, load(table + 8));
+#else
+    double found[LANES];
+    for (int lane = 0; lane < LANES; lane++) found[lane] = table[index.get(lane) % 16];
+    return load(found);
 #endif
 }
 

@@ -42,8 +42,11 @@ cdef extern from "simd.h" namespace "simd" nogil:
     vec from_bits(bits)
     vec keep(mask, vec)
     vec drop(mask, vec)
+    vec in_register(vec)
     void prefetch(const void*)
     void transpose_4x4(const double*, Py_ssize_t, double*, Py_ssize_t)
+    void transpose_8x4(const double*, Py_ssize_t, double*, Py_ssize_t)
+    vec look_up(const double*, bits)
 
 
 cdef extern from "simd.h" namespace "xsimd" nogil:
@@ -61,4 +64,5 @@ cdef extern from "simd.h" namespace "xsimd" nogil:
     bint any_lane "xsimd::any"(mask)
     bint all_lanes "xsimd::all"(mask)
     double sum_lanes "xsimd::reduce_add"(vec)
+    vec sums_of_each "xsimd::haddp"(const vec*)  # LANES vectors, to a lane each
     double max_lane "xsimd::reduce_max"(vec)

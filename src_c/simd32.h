@@ -39,4 +39,10 @@ XSIMD_INLINE void transpose_4x4(const float* source, std::ptrdiff_t source_step,
 #endif
 }
 
+XSIMD_INLINE void transpose_8x4(const float* source, std::ptrdiff_t source_step, float* target,
+                                std::ptrdiff_t target_step) {
+    transpose_4x4(source, source_step, target, target_step);
+    transpose_4x4(source + 4 * source_step, source_step, target + 4, target_step);
+}
+
 }  // namespace simd32

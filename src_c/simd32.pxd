@@ -39,6 +39,7 @@ cdef extern from "simd32.h" namespace "simd32" nogil:
     vec keep(mask, vec)
     vec drop(mask, vec)
     void transpose_4x4(const float*, Py_ssize_t, float*, Py_ssize_t)
+    void transpose_8x4(const float*, Py_ssize_t, float*, Py_ssize_t)
 
 
 cdef extern from "simd32.h" namespace "xsimd" nogil:

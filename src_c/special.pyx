@@ -1,7 +1,7 @@
 # Log-sum-exp, softmax and Bayes' rule in float64. special/evaluate.pxi explains the constants.
 
 from simd cimport *  # no-cython-lint
-from vector_math cimport exps_reduced, log_normal_range, reduce_exponent  # no-cython-lint
+from vector_math cimport exps, log_normal_range  # no-cython-lint
 
 ctypedef double real
 

@@ -1,7 +1,7 @@
 # Log-sum-exp, softmax and Bayes' rule in float32. special/evaluate.pxi explains the constants.
 
 from simd32 cimport *  # no-cython-lint
-from vector_math32 cimport exps_reduced, log_normal_range, reduce_exponent  # no-cython-lint
+from vector_math32 cimport exps, log_normal_range  # no-cython-lint
 
 ctypedef float real
 

@@ -83,7 +83,7 @@ cdef class Term:
 
 
 cdef void transpose(
-    const double* source, Py_ssize_t source_step, Py_ssize_t n_lines, Py_ssize_t line_length,
+    const double* source, Py_ssize_t source_step, Py_ssize_t n_rows, Py_ssize_t n_columns,
     double* target, Py_ssize_t target_step,
 ) noexcept nogil
 cdef cnp.ndarray aligned_doubles(Py_ssize_t size, bint zeroed)

@@ -9,22 +9,23 @@ cimport cython
 cimport numpy as cnp
 from cpython.mem cimport PyMem_RawCalloc, PyMem_RawFree, PyMem_RawMalloc
 from libc.math cimport INFINITY
-from libc.stdint cimport (
-    int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t, uintptr_t,
-)
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t, uintptr_t
 from libc.string cimport memcmp, memcpy
 
 from arrays cimport checked_data, read_doubles, read_indices, write_doubles, write_indices
 from simd cimport (
     LANES, absolute, all_lanes, drop, fma, keep, load, mask, maximum, prefetch, select, splat,
-    store, sum_lanes, transpose_4x4, vec, vector_log, vector_log1p,
+    store, sum_lanes, transpose_4x4, transpose_8x4, vec, vector_log, vector_log1p,
 )
-from vector_math cimport exp_nonpositive, exps_reduced, log_normal_range, reduce_exponent
+from vector_math cimport exp_nonpositive, exps, log_normal_range
 
 cnp.import_array()
 
 TILE_ROWS = TILE
 
+ctypedef double real
+
+include "copying.pxi"
 include "sweep/memory.pxi"
 include "sweep/dense.pxi"
 include "sweep/sparse.pxi"

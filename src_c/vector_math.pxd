@@ -1,17 +1,68 @@
 # Elementary functions on the ranges that probabilities need, shorter than xsimd's general ones.
 
-from simd cimport as_bits, drop, fma, fnma, from_bits, splat, splat_bits, vec
+from simd cimport LANES, as_bits, drop, fma, fnma, from_bits, look_up, splat, splat_bits, vec
 
-
-cdef inline void exps_reduced(vec* r, int count) noexcept nogil:
-    """Replace up to four vectors of |r| <= log(2) / 2 with exp(r), interleaving their steps.
-
-    The polynomial is a Chebyshev fit of (exp(r) - 1 - r) / r^2, degree 9.
+cdef extern from * nogil:
     """
-    # Even and odd powers form two chains, which halves the latency.
-    cdef vec r2[4]
-    cdef vec odd[4]
-    cdef vec even[4]
+    static const double SIXTEENTH_ROOTS[16] = {  // 2^(j / 16)
+        1.0, 1.0442737824274138, 1.0905077326652577, 1.1387886347566916,
+        1.189207115002721, 1.241857812073484, 1.2968395546510096, 1.3542555469368927,
+        1.4142135623730951, 1.4768261459394993, 1.5422108254079407, 1.6104903319492543,
+        1.681792830507429, 1.7562521603732995, 1.8340080864093424, 1.9152065613971474,
+    };
+    """
+    const double* SIXTEENTH_ROOTS
+
+
+cdef inline void exps(vec* x, int count, int power) noexcept nogil:
+    """Replace up to four vectors with exp(x) * 2^power, where that is a normal number.
+
+    NaN stays NaN. The vectors' steps are interleaved, to hide their latency.
+    """
+    # exp(x) = 2^n exp(r). Adding `rounder` rounds x / log(2) to n, and leaves n in the low bits.
+    # Where a vector can look up 16 numbers at once, n is in sixteenths and r is that much smaller.
+    cdef vec rounder = splat(6755399441055744.0 / 16 + power if LANES == 8 else
+                             6755399441055744.0 + 1023 + power)
+    cdef vec[4] scales
+    cdef vec biased, n
+    cdef int i
+    for i in range(count):
+        biased = fma(x[i], splat(1.4426950408889634), rounder)
+        n = biased - rounder
+        if LANES == 8:
+            scales[i] = look_up(SIXTEENTH_ROOTS, as_bits(biased))
+            scales[i] = from_bits(as_bits(scales[i]) + (as_bits(biased) >> 4 << 52))
+        else:
+            scales[i] = from_bits(as_bits(biased) << 52)
+        # log(2) in two parts, the first short enough that n times it is exact.
+        x[i] = fnma(n, splat(1.9082149292705877e-10), fnma(n, splat(0.6931471803691238), x[i]))
+    if LANES == 8:
+        short_series(x, count)
+    else:
+        long_series(x, count)
+    for i in range(count):
+        x[i] = fma(scales[i], x[i], scales[i]) if LANES == 8 else (x[i] + splat(1.0)) * scales[i]
+
+
+cdef inline void short_series(vec* r, int count) noexcept nogil:
+    """exp(r) - 1 for |r| <= log(2) / 32, by a minimax fit."""
+    cdef vec[4] higher
+    cdef int i
+    for i in range(count):
+        higher[i] = fma(r[i], splat(0.0013889129314090516), splat(0.008333472204988621))
+    for i in range(count):
+        higher[i] = fma(r[i], higher[i], splat(0.04166666665963787))
+    for i in range(count):
+        higher[i] = fma(r[i], higher[i], splat(0.1666666666440865))
+    for i in range(count):
+        higher[i] = fma(r[i], higher[i], splat(0.5000000000000006))
+    for i in range(count):
+        r[i] = fma(r[i] * r[i], higher[i], r[i])
+
+
+cdef inline void long_series(vec* r, int count) noexcept nogil:
+    """exp(r) - 1 for |r| <= log(2) / 2, by a Chebyshev fit in two chains: even and odd powers."""
+    cdef vec[4] r2, odd, even
     cdef int i
     for i in range(count):
         r2[i] = r[i] * r[i]
@@ -28,30 +79,13 @@ cdef inline void exps_reduced(vec* r, int count) noexcept nogil:
         odd[i] = fma(r2[i], odd[i], splat(0.16666666666666669))
         even[i] = fma(r2[i], even[i], splat(0.5000000000000001))
     for i in range(count):
-        r[i] = fma(r2[i], fma(r[i], odd[i], even[i]), r[i]) + splat(1.0)
-
-
-cdef inline vec exp_reduced(vec r) noexcept nogil:
-    exps_reduced(&r, 1)
-    return r
-
-
-cdef inline vec reduce_exponent(vec x, int power, vec* scale) noexcept nogil:
-    """The small r, and the power of two, for which exp(x) * 2^power = exp(r) * scale."""
-    # Adding 1.5 * 2^52 rounds x / log(2) to an integer n, and leaves the exponent in the low bits.
-    cdef vec rounder = splat(6755399441055744.0 + 1023.0 + power)
-    cdef vec biased = fma(x, splat(1.4426950408889634), rounder)
-    cdef vec n = biased - rounder
-    scale[0] = from_bits(as_bits(biased) << 52)
-    # log(2) in two parts, the first short enough that n times it is exact.
-    return fnma(n, splat(1.9082149292705877e-10), fnma(n, splat(0.6931471803691238), x))
+        r[i] = fma(r2[i], fma(r[i], odd[i], even[i]), r[i])
 
 
 cdef inline vec exp_normal_range(vec x) noexcept nogil:
-    """exp(x) for -708 <= x <= 709, where the result is a normal number. NaN stays NaN."""
-    cdef vec scale
-    cdef vec r = reduce_exponent(x, 0, &scale)
-    return exp_reduced(r) * scale
+    """exp(x) for -708 <= x <= 709. NaN stays NaN."""
+    exps(&x, 1, 0)
+    return x
 
 
 cdef inline vec exp_nonpositive(vec x) noexcept nogil:

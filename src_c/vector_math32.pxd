@@ -3,26 +3,24 @@
 from simd32 cimport as_bits, fma, fnma, from_bits, splat, splat_bits, vec
 
 
-cdef inline void exps_reduced(vec* r, int count) noexcept nogil:
-    """As in double precision, with a fit of degree 4."""
-    cdef vec higher[4]
+cdef inline void exps(vec* x, int count, int power) noexcept nogil:
+    cdef vec rounder = splat(<float>(12582912 + 127 + power))
+    cdef vec[4] scales, higher
+    cdef vec biased, n
     cdef int i
     for i in range(count):
-        higher[i] = fma(r[i], splat(0.001392625), splat(0.008363233))
+        biased = fma(x[i], splat(1.442695), rounder)
+        n = biased - rounder
+        scales[i] = from_bits(as_bits(biased) << 23)
+        x[i] = fnma(n, splat(-0.00021219444), fnma(n, splat(0.693359375), x[i]))
     for i in range(count):
-        higher[i] = fma(r[i], fma(r[i], higher[i], splat(0.041666552)), splat(0.16666576))
+        higher[i] = fma(x[i], splat(0.001392625), splat(0.008363233))
     for i in range(count):
-        higher[i] = fma(r[i], fma(r[i], higher[i], splat(0.5)), splat(1))
+        higher[i] = fma(x[i], fma(x[i], higher[i], splat(0.041666552)), splat(0.16666576))
     for i in range(count):
-        r[i] = fma(r[i], higher[i], splat(1))
-
-
-cdef inline vec reduce_exponent(vec x, int power, vec* scale) noexcept nogil:
-    cdef vec rounder = splat(<float>(12582912 + 127 + power))
-    cdef vec biased = fma(x, splat(1.442695), rounder)
-    cdef vec n = biased - rounder
-    scale[0] = from_bits(as_bits(biased) << 23)
-    return fnma(n, splat(-0.00021219444), fnma(n, splat(0.693359375), x))
+        higher[i] = fma(x[i], fma(x[i], higher[i], splat(0.5)), splat(1))
+    for i in range(count):
+        x[i] = fma(x[i], higher[i], splat(1)) * scales[i]
 
 
 cdef inline vec log_normal_range(vec x) noexcept nogil:

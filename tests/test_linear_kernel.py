@@ -121,7 +121,7 @@ def test_counts_by_given_logs(shape, form, relative):
     expected = xlogy(X[:, None], probs).sum(axis=2)
     if relative:
         expected -= X @ np.log(probs.max(axis=0))[:, None]
-    logs = _kernels.linear.log_in_place(probs.copy())
+    logs = _kernels.simplex.logs(probs)
     term = _kernels.linear.LinearTerm(logs, False, relative=relative)
     assert_allclose(sweep("LOG_JOINT", term, form(X)).lines(), expected, rtol=1e-13, atol=1e-13)
     sums = sweep("EXPECTED", term, form(X), weights).statistics().sums[0]
@@ -136,4 +136,4 @@ def test_logs_of_tables(width):
         assert_allclose(_kernels.linear.log_shares(counts, alpha), expected, atol=1e-14)
     assert_allclose(_kernels.linear.log_shares(counts, 0)[0], -np.log(width))
     with np.errstate(divide="ignore"):
-        assert_allclose(_kernels.linear.log_in_place(counts.copy()), np.log(counts), rtol=1e-15)
+        assert_allclose(_kernels.simplex.logs(counts), np.log(counts), rtol=1e-15)

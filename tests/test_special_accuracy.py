@@ -157,3 +157,16 @@ def test_threads_change_no_bit(name, axis):
     with threads(3):
         assert_array_equal(getattr(special, name)(x, axis), alone)
     assert_allclose(alone, getattr(reference, name)(x, axis), rtol=1e-13)
+
+
+@pytest.mark.parametrize("dtype", ["i8", "i4", "u2", "i1", "?"])
+@pytest.mark.parametrize("shape", [(3, 37, 5), (18, 2, 70), (2100, 2, 2)])
+def test_integers_in_every_layout_equal_their_floats(instruction_set, dtype, shape):
+    for x in layouts(np.random.default_rng(4).integers(0, 40, shape).astype(dtype)):
+        weights = np.linspace(0, 1, x.shape[-1])
+        for axes in (None, 0, 1, 2, (0, 1), (0, 2), (1, 2)):
+            for name in NAMES:
+                function = getattr(special, name)
+                assert_allclose(function(x, axes), function(x.astype(float), axes), rtol=1e-14)
+            weighted = special.logsumexp(x, axes, weights)
+            assert_allclose(weighted, special.logsumexp(x + 0.0, axes, weights), atol=1e-13)

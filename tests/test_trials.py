@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -55,8 +57,18 @@ def test_kernels_match_the_reference(instruction_set, shape, form):
         atol=1e-307,  # Responsibilities below exp(-708) are 0.
     )
     with pytest.warns(RuntimeWarning, match="did not converge"):
-        fitted = em(form(counts), thetas, 3, 0)
-    assert_allclose(fitted, reference.em(counts, thetas, 3, 0), rtol=1e-10)
+        path = [thetas, *(em(form(counts), thetas, n, 0) for n in (1, 2, 3))]
+    # Step by step, because each step multiplies earlier rounding by about a trial's count.
+    for before, after in pairwise(path):
+        assert_allclose(after, reference.em(counts, before, 1, 0), rtol=1e-10, atol=1e-307)
+
+
+def test_a_few_words_of_a_large_vocabulary():
+    counts = scipy.sparse.csr_array(([3.0, 1, 2, 2], ([0, 0, 1, 2], [5, 9, 9, 700])), (3, 1000))
+    thetas = np.random.default_rng(0).dirichlet(np.ones(1000), 2)
+    assert_allclose(
+        em(counts, thetas, 500), reference.em(counts.toarray(), thetas, 500), atol=1e-12
+    )
 
 
 @pytest.mark.parametrize("form", FORMS)

@@ -166,7 +166,7 @@ class AcceleratedClimb(Climb[Point]):
         change = self._change_over(WINDOW)
         self.converged = (
             movement < STILL
-            or change < NEGLIGIBLE_GAIN + self._rounding()
+            or change < self._negligible_gain() + self._rounding()
             or (self._fall > 0 and change < JITTER_RANGE * problem.total_weight and self._jitters())
         )
 
@@ -174,6 +174,10 @@ class AcceleratedClimb(Climb[Point]):
         steps = np.diff(self.trace[-WINDOW - 1 :])
         turns = np.count_nonzero(np.diff(np.sign(steps[steps != 0])))
         return bool(turns >= JITTER_TURNS and abs(steps.sum()) < abs(steps).max())
+
+    def _negligible_gain(self) -> float:
+        # Tiny weights shrink every gain, and say nothing about how precise the fit should be.
+        return NEGLIGIBLE_GAIN * min(1.0, (abs(self.trace[-1]) + self.problem.total_weight) / 1000)
 
     def _rounding(self) -> float:
         return ROUNDING * (abs(self.trace[-1]) + abs(self.problem.constant))

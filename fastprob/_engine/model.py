@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, ClassVar, TypeAlias
 
@@ -116,11 +116,11 @@ class Family(Part):
         raise NotImplementedError
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Model:
     mixing: Mixing
     families: tuple[Family, ...]
-    fixed: frozenset[str] = field(default_factory=frozenset)
+    fixed: frozenset[str] = frozenset()
 
     @property
     def parts(self) -> tuple[Part, ...]:
@@ -130,11 +130,14 @@ class Model:
         self, goal: int, point: Point, rows: Rows, check: bool = True, constants: bool = True
     ) -> Pass:
         offsets = self.mixing.log_weights(point[0])
-        terms = []
-        for family, parameters in zip(self.families, point[1:], strict=True):
-            offsets = offsets + family.offsets(parameters)
-            terms.append(family.term(parameters, check, constants))
-        return Pass(goal, offsets, terms, rows, [family.rules for family in self.families])
+        terms, rules = [], []
+        for index, family in enumerate(self.families, 1):
+            own = family.offsets(point[index])
+            if isinstance(own, np.ndarray) or own:
+                offsets = offsets + own
+            terms.append(family.term(point[index], check, constants))
+            rules.append(family.rules)
+        return Pass(goal, offsets, terms, rows, rules)
 
     def gather(
         self, goal: int, point: Point, rows: Rows, check: bool = True, constants: bool = True
@@ -151,7 +154,8 @@ class Model:
 
     def maximise(self, statistics: Statistics, current: Point) -> Point:
         point = [self.mixing.maximise(statistics.counts)]
-        for family, sums, old in zip(self.families, statistics.sums, current[1:], strict=True):
+        for index, family in enumerate(self.families):
+            sums, old = statistics.sums[index], current[1 + index]
             point.append(family.maximise(sums, statistics.counts, old, self.fixed))
         return self.holding_fixed(point, current)
 
@@ -164,7 +168,10 @@ class Model:
         ]
 
     def penalty(self, point: Point) -> float:
-        return sum(part.penalty(point[index]) for index, part in enumerate(self.parts))
+        total = self.mixing.penalty(point[0])
+        for index, family in enumerate(self.families, 1):
+            total += family.penalty(point[index])
+        return total
 
     def n_free(self, point: Point) -> int:
         return sum(

@@ -22,6 +22,7 @@ Total = TypeVar("Total")
 FEWEST_ROWS_TO_COLLAPSE, LEAST_SHRINKAGE = 512, 4
 MOST_COLLAPSED_CELLS = 1 << 21
 TRIAL_ROWS, FEWEST_TRIAL_REPEATS = 2048, 16  # fewer means over 100,000 kinds of row
+TRIAL_COLUMNS = 8  # enough to tell measured rows apart
 
 NO_WEIGHT = "sample_weight is zero for every row; some weight must be positive"
 
@@ -42,7 +43,7 @@ class Data(Protocol):
         """The same data, with repeated rows turned into weights where that pays."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class Rows:
     """Rows in memory. Nothing here copies or changes the caller's arrays."""
 
@@ -64,7 +65,7 @@ class Rows:
         return sum(map(count_cells, self.blocks))
 
     def sources(self) -> list[Source]:
-        return [as_source(block) for block in self.blocks]
+        return list(map(as_source, self.blocks))
 
     def row_weights(self) -> np.ndarray:
         return np.ones(self.n_rows) if self.weights is None else self.weights
@@ -123,9 +124,11 @@ class Rows:
         # With m equally likely rows, the first s hold about s^2 / 2m repeats.
         limit = min(most_rows, most_cells // source.n_columns)
         if hasty and limit > TRIAL_ROWS:
-            trial = _kernels.sweep.DistinctRows(source, None, TRIAL_ROWS - FEWEST_TRIAL_REPEATS)
-            if not trial.add(0, TRIAL_ROWS):
-                return None
+            first = cells[:TRIAL_COLUMNS] if isinstance(cells, list) else cells[:, :TRIAL_COLUMNS]
+            for tried in (_kernels.sweep.Dense(first), source):
+                trial = _kernels.sweep.DistinctRows(tried, None, TRIAL_ROWS - FEWEST_TRIAL_REPEATS)
+                if not trial.add(0, TRIAL_ROWS):
+                    return None
         distinct = _kernels.sweep.DistinctRows(source, self.weights, limit)
         n_calls = 1 + self.n_rows * source.n_columns // 10_000_000
         for start, stop in split_range(self.n_rows, n_calls, _kernels.sweep.TILE_ROWS):

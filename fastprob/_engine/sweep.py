@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .. import _kernels
-from .._threads import map_blocks, split_range
+from .._threads import map_blocks, split_range, thread_count
 from .faults import CellRule, explain
 from .rows import Rows
 
@@ -23,9 +24,10 @@ CALL_CYCLES = 150_000_000  # the most between two chances to see Ctrl-C
 MOST_BLOCKS = 64
 CYCLES_PER_TOTAL = 100  # of work, to be worth zeroing and merging one more copy of a total
 MOST_TOTALS = 4_000_000  # in all blocks together, once there are more than two
+FEW_TOTALS = 20_000  # in one block
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Statistics:
     """What a pass learns. Those of different rows, from the same terms, merge by addition."""
 
@@ -79,11 +81,18 @@ class Pass:
         if sweep.cycles < INLINE_CYCLES:
             return self._run(0, sweep.n_rows, sweep.new_totals())
         affordable = min(sweep.cycles / CYCLES_PER_TOTAL, MOST_TOTALS) / sweep.n_totals
-        blocks = [sweep.new_totals() for _ in range(self._count_blocks(affordable))]
-        self._run_blocks(blocks)
-        for block in blocks[1:]:
-            blocks[0] += block
-        return blocks[0]
+        blocks = self._cut(affordable)
+        # Large totals are held for one block a thread at a time. They add in order all the same.
+        wave = len(blocks) if sweep.n_totals < FEW_TOTALS else thread_count()
+        totals = None
+        for first in range(0, len(blocks), wave):
+            results = [sweep.new_totals() for _ in blocks[first : first + wave]]
+            self._run_blocks(blocks[first : first + wave], results)
+            totals = results.pop(0) if totals is None else totals
+            while results:
+                totals += results.pop(0)
+        assert totals is not None
+        return totals
 
     def lines(self, dtype: Any = np.float64) -> np.ndarray:
         """An array with a line, or one number, for each row. `dtype` may be float32."""
@@ -96,22 +105,23 @@ class Pass:
             result = np.empty((sweep.n_rows, sweep.n_components), dtype)
         if sweep.cycles < INLINE_CYCLES:
             return self._run(0, sweep.n_rows, result)
-        self._run_blocks([result] * self._count_blocks(MOST_BLOCKS))
+        blocks = self._cut(MOST_BLOCKS)
+        self._run_blocks(blocks, [result] * len(blocks))
         return result
 
-    def _count_blocks(self, most: float) -> int:
-        """A power of two, which most machines' cores divide."""
+    def _cut(self, most: float) -> list[list[tuple[int, int]]]:
+        """Each block's ranges of rows. Blocks number a power of two, which most cores divide."""
         wanted = min(most, self.sweep.cycles / BLOCK_CYCLES, MOST_BLOCKS)
-        return 1 << (max(2, int(wanted)).bit_length() - 1)
+        n_blocks = 1 << (max(2, int(wanted)).bit_length() - 1)
+        n_rounds = 1 + int(self.sweep.cycles / (n_blocks * CALL_CYCLES))
+        calls = split_range(self.sweep.n_rows, n_rounds * n_blocks, _kernels.sweep.TILE_ROWS)
+        return [calls[block::n_blocks] for block in range(min(n_blocks, len(calls)))]
 
-    def _run_blocks(self, results: list[np.ndarray]) -> None:
-        """Give each result an equal share of the rows, in rounds of short calls."""
-        tile = _kernels.sweep.TILE_ROWS
-        n_rounds = 1 + int(self.sweep.cycles / (len(results) * CALL_CYCLES))
-        calls = split_range(self.sweep.n_rows, n_rounds * len(results), tile)
-        for first in range(0, len(calls), len(results)):
-            pairs = list(zip(calls[first : first + len(results)], results, strict=False))
-            map_blocks(lambda pair: self._run(*pair[0], pair[1]), pairs)
+    def _run_blocks(self, blocks: list[list[tuple[int, int]]], results: list[np.ndarray]) -> None:
+        """Run each block into its result, in rounds of short calls."""
+        for ranges in zip_longest(*blocks):
+            calls = [(*rows, result) for rows, result in zip(ranges, results, strict=True) if rows]
+            map_blocks(lambda call: self._run(*call), calls)
 
     def _run(self, start: int, stop: int, result: np.ndarray) -> np.ndarray:
         bad_row = self.sweep.run(start, stop, result)

@@ -40,7 +40,7 @@ class Poisson(Family):
         return linear.LinearTerm(parameters["rates"], True, check, constant)
 
     def offsets(self, parameters: Parameters) -> np.ndarray | float:
-        return -parameters["rates"].sum(axis=1) if self.complete else 0.0
+        return -np.add.reduce(parameters["rates"], 1) if self.complete else 0.0
 
     def maximise(
         self, sums: np.ndarray, counts: np.ndarray, current: Parameters, fixed: frozenset[str]

@@ -6,16 +6,19 @@ statistics puts a column's components side by side.
 
 import numpy as np
 
+from .. import _kernels
 from .._engine.faults import Infeasible
 
 
 def normalise(counts: np.ndarray, fallback: np.ndarray) -> np.ndarray:
     """Counts as probabilities. Where there are none, `fallback` stands."""
+    if (probabilities := _kernels.simplex.normalise(counts)) is not None:
+        return probabilities
     return divide_or_keep(counts, counts.sum(axis=-1, keepdims=True), fallback)
 
 
 def divide_or_keep(counts: np.ndarray, totals: np.ndarray, fallback: np.ndarray) -> np.ndarray:
-    if totals.all():
+    if np.count_nonzero(totals) == totals.size:
         return counts / totals
     return np.where(totals > 0, counts / np.where(totals > 0, totals, 1), fallback)
 
@@ -30,19 +33,14 @@ def unpack_roots(vector: np.ndarray, like: np.ndarray) -> np.ndarray:
 
 
 def unpack_probabilities(vector: np.ndarray, like: np.ndarray) -> np.ndarray:
-    squares = unpack_roots(vector, like)
-    totals = squares.sum(axis=-1, keepdims=True)
-    if not totals.all():
+    probabilities = _kernels.simplex.normalise(unpack_roots(vector, like))
+    if probabilities is None:
         raise Infeasible("a distribution has no mass")
-    squares /= totals
-    return squares
+    return probabilities
 
 
 def log_allowing_zero(values: np.ndarray) -> np.ndarray:
-    if values.all():
-        return np.log(values)
-    with np.errstate(divide="ignore"):
-        return np.log(values)
+    return _kernels.simplex.logs(values)
 
 
 def weighted_log_sum(pseudo_counts: np.ndarray | float, values: np.ndarray) -> float:

@@ -20,7 +20,7 @@ class Weights(Mixing):
     def maximise(self, counts: np.ndarray) -> Parameters:
         if self.concentration != 1:
             counts = counts + (self.concentration - 1)
-        return {"weights": counts / counts.sum()}
+        return {"weights": simplex.normalise(counts, counts)}
 
     def penalty(self, parameters: Parameters) -> float:
         if self.concentration == 1:

@@ -14,7 +14,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from . import anderson, diagonal, linear, lookup, quadratic, special, sweep  # noqa: F401
+    from . import anderson, diagonal, linear, lookup, quadratic, simplex, sweep  # noqa: F401
 
 level = ""
 _loaded: list[str] = []

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from abc import abstractmethod
 from dataclasses import replace
 from typing import Any
@@ -22,10 +23,11 @@ from .._engine.em import Auto, Climb
 from .._engine.model import Family, Model, Point
 from .._engine.rows import Data, Rows, is_sparse
 from .._engine.search import Search
-from .._estimator import read_matrix
 from .._families.multinomial import Multinomial
 from .._families.poisson import Poisson
 from .._families.weights import Weights
+from .._matrix import read_rows
+from .._threads import map_blocks, split_range
 from ._base import BaseMixture
 from ._docs import with_shared_docs
 
@@ -44,9 +46,7 @@ class CountMixture(BaseMixture):
     def _family(self) -> Family: ...
 
     def _read(self, X: Any, reset: bool) -> Rows:
-        block = read_matrix(self, X, reset=reset, accept_sparse=True)
-        names = getattr(self, "feature_names_in_", None)
-        return Rows((block,), column_names=None if names is None else (names,))
+        return read_rows(self, X, reset, "summed", whole=True)
 
     def _make_model(self) -> Model:
         check_number("weights_prior", self.weights_prior, 1, others=(None,))
@@ -158,7 +158,9 @@ class MultinomialMixture(ProbabilityMixture):
         rows = data.sample(1001, rng)
         with np.errstate(all="ignore"):  # Bad cells are reported by the first pass.
             totals = np.ravel(rows.blocks[0].sum(axis=1, dtype=np.float64))
-        median = float(np.quantile(totals, 0.5, weights=rows.weights, method="inverted_cdf"))
+        order = totals.argsort()
+        ends = rows.row_weights()[order].cumsum()
+        median = float(totals[order[ends.searchsorted(ends[-1] / 2)]])
         self.n_trials_ = round(median) if 1 <= median < np.inf else 1
 
     def _as_table(self, name: str, values: Any, shape: tuple[int, int]) -> np.ndarray:
@@ -291,4 +293,7 @@ def gamma_prior(rates_prior: Any) -> tuple[float, float] | None:
 def _has_gaps(rows: Rows) -> bool:
     (block,) = rows.blocks
     cells = block.data if is_sparse(block) else block
-    return cells.dtype.kind == "f" and bool(np.isnan(cells.min(initial=0)))
+    if cells.dtype.kind != "f":
+        return False
+    parts = split_range(len(cells), cells.size >> 19)
+    return any(map_blocks(lambda part: math.isnan(cells[slice(*part)].min()), parts))

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .._checks import as_array
 from ._cancellation import settle
 from ._evaluate import (
     LOG_SOFTMAX,
@@ -67,6 +68,8 @@ def logsumexp(
     >>> print(*logsumexp([1000, 1000, 999], b=[1, -1, -1], return_sign=True))
     999.0 -1.0
     """
+    if type(a) is list:
+        a = as_array(a)
     if b is None:
         if not return_sign and (found := evaluate(LOGSUMEXP, a, axis, NO_OPERAND, None, keepdims)):
             return found[0]
@@ -103,6 +106,8 @@ def softmax(x: ArrayLike, axis: Axis = None) -> Any:
     array([[0.5       , 0.5       ],
            [0.11920292, 0.88079708]])
     """
+    if type(x) is list:
+        x = as_array(x)
     found = evaluate(SOFTMAX, x, axis) or _normalise_any(SOFTMAX, x, axis)
     if found[2]:
         _report_invalid_value()
@@ -135,6 +140,8 @@ def log_softmax(x: ArrayLike, axis: Axis = None) -> Any:
     >>> log_softmax([45.0, 0.0])
     array([-2.86251858e-20, -4.50000000e+01])
     """
+    if type(x) is list:
+        x = as_array(x)
     found = evaluate(LOG_SOFTMAX, x, axis) or _normalise_any(LOG_SOFTMAX, x, axis)
     if found[2]:
         _report_invalid_value()

@@ -1,4 +1,4 @@
-"""Brings any real arrays to the kernels, which take float32 and float64 in every layout."""
+"""Brings any real arrays to the kernels, which take floats and integers in every layout."""
 
 import operator
 from typing import Any
@@ -7,6 +7,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from .. import _kernels
+from .._checks import as_array, is_readable
 from .._threads import map_blocks
 
 Axis = int | tuple[int, ...] | None
@@ -31,9 +32,10 @@ def evaluate(
     """The result, its sign, and whether any slice is in doubt.
 
     None unless `x` and the operand are plain, non-empty arrays of one type that the kernels
-    take, the operand broadcasts to `x`, and the axes are valid Python integers.
+    take, the operand broadcasts to `x`, and the axes are valid Python integers. Beside float64,
+    `x` may hold integers.
     """
-    single = type(x) is np.ndarray and x.itemsize == 4
+    single = type(x) is np.ndarray and x.dtype == FLOAT32
     kernels = _kernels.special32 if single else _kernels.special
     return kernels.evaluate(operation, x, axis, map_blocks, combination, operand, keepdims, signed)
 
@@ -50,7 +52,8 @@ def convert_and_evaluate(
 ) -> tuple[Any, Any, bool]:
     """`evaluate` for a result of type `dtype`, on non-empty arrays that broadcast together."""
     working = FLOAT64 if dtype == FLOAT64 else FLOAT32
-    x = _converted(x, working)
+    if working != FLOAT64 or x.dtype.kind == "f" or not is_readable(x):
+        x = _converted(x, working)
     if operand is not None:
         operand = _converted(operand, working)
         if (shape := np.broadcast(x, operand).shape) != x.shape:
@@ -64,7 +67,7 @@ def convert_and_evaluate(
 
 
 def numbers(values: Any, name: str) -> np.ndarray:
-    array = np.asarray(values)
+    array = as_array(values)
     if array.dtype.kind not in "biufc":
         cause = "it is sparse" if hasattr(values, "tocsr") else f"its dtype is {array.dtype}"
         raise TypeError(f"{name} must hold numbers, but {cause}")

@@ -111,7 +111,7 @@ cdef class AffineTerm(LinearTerm):
         cdef vec total
         cdef Tile surplus
         if extra.has_gaps[0]:
-            score_lines(extra.observed, count, intercepts, self.step, tile)
+            score_lines(extra.observed, count, intercepts, self.step, tile, Upcoming(NULL, NULL))
         else:
             for k from 0 <= k < self.step by LANES:
                 total = splat(0.0)
@@ -125,7 +125,8 @@ cdef class AffineTerm(LinearTerm):
                     extra.lines[place] = lines[place] - extra.observed[place]
             surplus = blank_tile(tile, extra.surplus)
             score_lines(
-                extra.lines, count, self.tables.required + first * self.step, self.step, &surplus
+                extra.lines, count, self.tables.required + first * self.step, self.step, &surplus,
+                Upcoming(NULL, NULL),
             )
             rule_out(tile, &surplus)
 
@@ -192,13 +193,14 @@ cdef class AffineTerm(LinearTerm):
 
     cdef void sum_panel(
         self, const Tile* tile, Py_ssize_t first, Py_ssize_t count, const double* lines,
-        double* statistics, Upcoming* upcoming,
+        double* statistics, Upcoming upcoming,
     ) noexcept nogil:
         cdef Extra extra = self.extra_before(lines)
         cdef Py_ssize_t column
         LinearTerm.sum_panel(self, tile, first, count, lines, statistics, upcoming)
         statistics += self.n_columns * self.step
         if extra.has_gaps[0]:
+            upcoming.next = upcoming.end
             LinearTerm.sum_panel(self, tile, first, count, extra.observed, statistics, upcoming)
         elif self.gaps:
             for column in range(first, first + count):

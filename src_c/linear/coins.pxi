@@ -19,12 +19,11 @@ def fit_coins(
     cdef double q, total, count, theta, step, ratio
     cdef double last_q = INFINITY, last_step = 0
     cdef cnp.ndarray totals
+    term.hold_tables()      # q reads them, even if the sweep does not.
     for iteration in range(1, max_iter + 1):
         PyErr_CheckSignals()
         totals = run_pass()
         counts = read_doubles(totals, first_statistic + term.n_statistics(False)) + first_statistic
-        if term.packed is None:
-            raise ValueError("the loop needs a term that has scored dense trials")
         q = step = 0
         for coin in range(term.n_components):
             total = 0

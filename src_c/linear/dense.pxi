@@ -1,26 +1,45 @@
 # The two matrix products on a dense tile, blocked in registers, with rows in the lanes.
 # `lines` holds a column every STEP doubles. Tables hold a column's components every `step`.
 
-cdef enum:
-    SCORE_WIDTH = 6         # components scored at once, on two vectors of rows
-    SUM_WIDTH = 4           # components, and
-    SUM_HEIGHT = 3          # columns, summed at once
+cdef extern from *:
+    enum:
+        SCORE_WIDTH "(simd::LANES == 8 ? 12 : 6)"   # components scored at once, on two vectors
+        SUM_HEIGHT "3"                              # columns, and
+        SUM_WIDTH "(simd::LANES == 8 ? 8 : 4)"      # components, summed at once
+
+
+cdef inline Upcoming next_half(
+    Dense source, const Tile* tile, Py_ssize_t first, Py_ssize_t count, bint second
+) noexcept nogil:
+    """A panel's share in half of the next tile. Each product fetches one half, evenly."""
+    cdef const char* start = source.packed_row(tile.first_row + TILE)
+    cdef const char* end = source.packed_row(tile.first_row + 2 * TILE)
+    if end <= start:
+        return Upcoming(NULL, NULL)
+    cdef Py_ssize_t each = (end - start) // (2 * source.n_columns)
+    start += (second * source.n_columns + first) * each
+    return Upcoming(start, start + count * each)
+
+
+cdef inline Py_ssize_t lines_each(Upcoming upcoming, Py_ssize_t n_steps) noexcept nogil:
+    return min((upcoming.end - upcoming.next) // (64 * n_steps) + 1, 64)
 
 
 cdef inline void score_block(
     const double* lines, Py_ssize_t n_columns, Py_ssize_t n_padded, const double* table,
-    Py_ssize_t step, double* scores, Py_ssize_t width,
+    Py_ssize_t step, double* scores, Upcoming* upcoming, Py_ssize_t pace, Py_ssize_t width,
 ) noexcept nogil:
     cdef vec[SCORE_WIDTH] left_sums, right_sums
     cdef vec left, right, coefficient
     cdef Py_ssize_t row, column, k
     for row from 0 <= row < n_padded by 2 * LANES:
+        fetch_upcoming(upcoming, pace)
         for k in range(width):
             left_sums[k] = load(scores + k * STEP + row)
             right_sums[k] = load(scores + k * STEP + row + LANES)
         for column in range(n_columns):
-            left = load(lines + column * STEP + row)
-            right = load(lines + column * STEP + row + LANES)
+            left = in_register(load(lines + column * STEP + row))
+            right = in_register(load(lines + column * STEP + row + LANES))
             for k in range(width):
                 coefficient = splat(table[column * step + k])
                 left_sums[k] = fma(left, coefficient, left_sums[k])
@@ -31,88 +50,110 @@ cdef inline void score_block(
 
 
 cdef void score_lines(
-    const double* lines, Py_ssize_t n_columns, const double* table, Py_ssize_t step, Tile* tile
+    const double* lines, Py_ssize_t n_columns, const double* table, Py_ssize_t step, Tile* tile,
+    Upcoming upcoming,
 ) noexcept nogil:
     """scores[k, row] += sum over j of table[j, k] * lines[j, row]."""
     cdef Py_ssize_t first = 0, width, n_padded = tile.n_padded
+    cdef Py_ssize_t n_blocks = (tile.n_components + SCORE_WIDTH - 1) // SCORE_WIDTH
+    cdef Py_ssize_t pace = lines_each(upcoming, n_blocks * TILE // (2 * LANES))
     cdef double* scores
+    cdef const double* slopes
     while first < tile.n_components:
         width = even_share(tile.n_components - first, SCORE_WIDTH)
-        scores = tile.scores + first * STEP
+        width += width % 2 if width > 6 else 0      # After the last come lines of zeros.
+        scores, slopes = tile.scores + first * STEP, table + first
         if width == 1:
-            score_block(lines, n_columns, n_padded, table + first, step, scores, 1)
+            score_block(lines, n_columns, n_padded, slopes, step, scores, &upcoming, pace, 1)
         elif width == 2:
-            score_block(lines, n_columns, n_padded, table + first, step, scores, 2)
+            score_block(lines, n_columns, n_padded, slopes, step, scores, &upcoming, pace, 2)
         elif width == 3:
-            score_block(lines, n_columns, n_padded, table + first, step, scores, 3)
+            score_block(lines, n_columns, n_padded, slopes, step, scores, &upcoming, pace, 3)
         elif width == 4:
-            score_block(lines, n_columns, n_padded, table + first, step, scores, 4)
+            score_block(lines, n_columns, n_padded, slopes, step, scores, &upcoming, pace, 4)
         elif width == 5:
-            score_block(lines, n_columns, n_padded, table + first, step, scores, 5)
+            score_block(lines, n_columns, n_padded, slopes, step, scores, &upcoming, pace, 5)
+        elif width == 6 or SCORE_WIDTH == 6:
+            score_block(lines, n_columns, n_padded, slopes, step, scores, &upcoming, pace, 6)
+        elif width == 8:
+            score_block(lines, n_columns, n_padded, slopes, step, scores, &upcoming, pace, 8)
+        elif width == 10:
+            score_block(lines, n_columns, n_padded, slopes, step, scores, &upcoming, pace, 10)
         else:
-            score_block(lines, n_columns, n_padded, table + first, step, scores, 6)
+            score_block(lines, n_columns, n_padded, slopes, step, scores, &upcoming, pace, 12)
         first += width
 
 
 cdef inline void sum_block(
     const double* lines, const double* shares, Py_ssize_t n_padded, double* table,
-    Py_ssize_t step, Upcoming* upcoming, Py_ssize_t height, Py_ssize_t width,
+    Py_ssize_t step, Py_ssize_t height, Py_ssize_t width,
 ) noexcept nogil:
-    cdef vec[SUM_HEIGHT * SUM_WIDTH] sums
+    cdef vec[SUM_HEIGHT][SUM_WIDTH] sums
     cdef vec[SUM_HEIGHT] cells
     cdef vec share
     cdef Py_ssize_t row, j, k
-    cdef Upcoming ahead = upcoming[0]
-    for k in range(height * width):
-        sums[k] = splat(0.0)
-    for row from 0 <= row < n_padded by LANES:
-        fetch_upcoming(&ahead, 1)
-        for j in range(height):
-            cells[j] = load(lines + j * STEP + row)
-        for k in range(width):
-            share = load(shares + k * STEP + row)
-            for j in range(height):
-                sums[j * width + k] = fma(cells[j], share, sums[j * width + k])
     for j in range(height):
+        for k in range(SUM_WIDTH):
+            sums[j][k] = splat(0.0)
+    for row from 0 <= row < n_padded by LANES:
+        for j in range(height):
+            cells[j] = in_register(load(lines + j * STEP + row))
         for k in range(width):
-            table[j * step + k] += sum_lanes(sums[j * width + k])
-    upcoming[0] = ahead
+            share = in_register(load(shares + k * STEP + row))
+            for j in range(height):
+                sums[j][k] = fma(cells[j], share, sums[j][k])
+    for j in range(height):
+        if width <= 2:
+            for k in range(width):
+                table[j * step + k] += sum_lanes(sums[j][k])
+        else:
+            for k from 0 <= k < width by LANES:
+                store(table + j * step + k, load(table + j * step + k) + sums_of_each(&sums[j][k]))
 
 
 cdef inline void sum_columns(
     const double* lines, const Tile* tile, double* table, Py_ssize_t step, Upcoming* upcoming,
-    Py_ssize_t height,
+    Py_ssize_t pace, Py_ssize_t height,
 ) noexcept nogil:
     cdef Py_ssize_t first = 0, width, n_padded = tile.n_padded
     cdef const double* shares
     while first < tile.n_components:
-        width = even_share(tile.n_components - first, SUM_WIDTH)
+        width = min(tile.n_components - first, <Py_ssize_t>SUM_WIDTH)
         shares = tile.scores + first * STEP
+        fetch_upcoming(upcoming, pace)
         if width == 1:
-            sum_block(lines, shares, n_padded, table + first, step, upcoming, height, 1)
+            sum_block(lines, shares, n_padded, table + first, step, height, 1)
         elif width == 2:
-            sum_block(lines, shares, n_padded, table + first, step, upcoming, height, 2)
+            sum_block(lines, shares, n_padded, table + first, step, height, 2)
         elif width == 3:
-            sum_block(lines, shares, n_padded, table + first, step, upcoming, height, 3)
-        else:
-            sum_block(lines, shares, n_padded, table + first, step, upcoming, height, 4)
+            sum_block(lines, shares, n_padded, table + first, step, height, 3)
+        elif width == 4 or SUM_WIDTH == 4:
+            sum_block(lines, shares, n_padded, table + first, step, height, 4)
+        elif width == 5:
+            sum_block(lines, shares, n_padded, table + first, step, height, 5)
+        elif width == 6:
+            sum_block(lines, shares, n_padded, table + first, step, height, 6)
+        else:       # A tile has a line of zeros after a seventh component.
+            sum_block(lines, shares, n_padded, table + first, step, height, 8)
         first += width
 
 
 cdef void sum_lines(
     const double* lines, Py_ssize_t n_columns, const Tile* tile, double* table, Py_ssize_t step,
-    Upcoming* upcoming,
+    Upcoming upcoming,
 ) noexcept nogil:
     """table[j, k] += sum over rows of lines[j, row] * scores[k, row]."""
     cdef Py_ssize_t first = 0, height
+    cdef Py_ssize_t n_blocks = (tile.n_components + SUM_WIDTH - 1) // SUM_WIDTH
+    cdef Py_ssize_t pace = lines_each(upcoming, n_blocks * max(n_columns // SUM_HEIGHT, 1))
     while first < n_columns:
         height = min(<Py_ssize_t>SUM_HEIGHT, n_columns - first)
         if height == 1:
-            sum_columns(lines + first * STEP, tile, table + first * step, step, upcoming, 1)
+            sum_columns(lines + first * STEP, tile, table + first * step, step, &upcoming, pace, 1)
         elif height == 2:
-            sum_columns(lines + first * STEP, tile, table + first * step, step, upcoming, 2)
+            sum_columns(lines + first * STEP, tile, table + first * step, step, &upcoming, pace, 2)
         else:
-            sum_columns(lines + first * STEP, tile, table + first * step, step, upcoming, 3)
+            sum_columns(lines + first * STEP, tile, table + first * step, step, &upcoming, pace, 3)
         first += height
 
 

@@ -50,7 +50,7 @@ cdef inline vec log_factorial(vec x) noexcept nogil:
     return load(lanes)
 
 
-cdef void add_log_factorials(
+cdef inline void add_log_factorials(
     const double* counts, Py_ssize_t n_padded, double sign, double* sums
 ) noexcept nogil:
     cdef Py_ssize_t row

@@ -1,16 +1,5 @@
 # Tables of logs. NumPy's log is scalar without AVX-512, and would outlast a pass over the data.
 
-def log_in_place(cnp.ndarray values not None):
-    """Replace C-ordered doubles by their logs, with no warning for 0, and return the array."""
-    cdef Py_ssize_t size = cnp.PyArray_SIZE(values), place
-    cdef double* cells = write_doubles(values, size)
-    for place from 0 <= place < size by LANES:
-        store_part(
-            cells + place, size - place, vector_log(load_part(cells + place, size - place, 1.0))
-        )
-    return values
-
-
 def log_shares(counts, alpha, cnp.ndarray result=None):
     """log((counts + alpha) / their total) along each row; an even split where that total is 0.
 

@@ -64,6 +64,13 @@ cdef class LinearTerm(Term):
     cdef void pack(self) noexcept nogil:
         pack_columns(&self.recipe, NULL, self.n_columns, &self.tables)
 
+    cdef int hold_tables(self) except -1:
+        if self.packed is None:
+            self.packed = aligned_doubles(self.n_tables * self.n_columns * self.step, False)
+            self.tables = self.tables_at(write_doubles(self.packed, 0), self.n_columns)
+            self.pack()
+        return 0
+
     cdef bint gathers(self, Source source) noexcept nogil:
         """Whether there are so few entries that packing every column would be most of the work."""
         return source.is_sparse and 4 * (<Sparse>source).n_entries < self.n_columns
@@ -81,11 +88,8 @@ cdef class LinearTerm(Term):
             raise ValueError(
                 f"the data has {source.n_columns} columns, but the parameters {self.n_columns}"
             )
-        cdef bint packs = scoring and not (self.gathers(source) or self.reads_in_place(source))
-        if packs and self.packed is None:
-            self.packed = aligned_doubles(self.n_tables * self.n_columns * self.step, False)
-            self.tables = self.tables_at(write_doubles(self.packed, 0), self.n_columns)
-            self.pack()
+        if scoring and not (self.gathers(source) or self.reads_in_place(source)):
+            self.hold_tables()
         if not source.is_sparse:
             return max(PANEL * STEP, min(<Py_ssize_t>TILE, source.n_rows) * self.n_columns)
         cdef Py_ssize_t n_lines = 5 + self.gathers(source) * (1 + self.n_tables * self.step)
@@ -168,7 +172,7 @@ cdef class LinearTerm(Term):
 
     cdef void sum_panel(
         self, const Tile* tile, Py_ssize_t first, Py_ssize_t count, const double* lines,
-        double* statistics, Upcoming* upcoming,
+        double* statistics, Upcoming upcoming,
     ) noexcept nogil:
         sum_lines(lines, count, tile, statistics + first * self.step, self.step, upcoming)
 
@@ -195,7 +199,10 @@ cdef class LinearTerm(Term):
                 add_log_factorials(line, tile.n_padded, -1.0, tile.row_constants)
                 for row in range(tile.n_padded):
                     row_totals[row] += line[row]
-            score_lines(lines, count, self.tables.slopes + first * self.step, self.step, tile)
+            score_lines(
+                lines, count, self.tables.slopes + first * self.step, self.step, tile,
+                next_half(source, tile, first, count, False),
+            )
             self.finish_panel(tile, first, count, lines)
         return True
 
@@ -234,17 +241,16 @@ cdef class LinearTerm(Term):
         if source.is_sparse:
             sum_entries(self.room_in(<Sparse>source, scratch).entries, tile, statistics, scratch)
             return
-        cdef Upcoming upcoming = Upcoming(
-            (<Dense>source).packed_row(tile.first_row + TILE),
-            (<Dense>source).packed_row(tile.first_row + 2 * TILE),
-        )
         cdef Py_ssize_t first, count
         # Backwards, because scoring left the last panel loaded.
         for first from round_up(self.n_columns, PANEL) - PANEL >= first >= 0 by PANEL:
             count = min(<Py_ssize_t>PANEL, self.n_columns - first)
             if first + count < self.n_columns or self.reads_in_place(source):
                 self.load_panel(<Dense>source, tile, first, count, scratch, False)
-            self.sum_panel(tile, first, count, scratch, statistics, &upcoming)
+            self.sum_panel(
+                tile, first, count, scratch, statistics,
+                next_half(<Dense>source, tile, first, count, True),
+            )
 
     cdef bint accumulate_assigned(
         self, Source source, Tile* tile, double* scratch, double* statistics

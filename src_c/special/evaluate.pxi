@@ -22,6 +22,7 @@ cdef extern from *:
 
 cdef extern from "numpy/arrayobject.h":
     cnp.ndarray PyArray_NewLikeArray(cnp.ndarray, cnp.NPY_ORDER, cnp.PyArray_Descr*, bint)
+    cnp.PyArray_Descr* PyArray_DescrFromType(int)
     object PyArray_ToScalar(void*, cnp.ndarray)
 
 cdef enum:  # Operations, as numbered in fastprob/special/_evaluate.py.
@@ -41,6 +42,7 @@ cnp.import_array()
 cdef real LANE_NUMBERS[16]
 LANE_NUMBERS[:] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15]
 
+include "../copying.pxi"
 include "plan.pxi"
 include "tiles.pxi"
 include "summaries.pxi"
@@ -176,13 +178,11 @@ cdef class Job:
             self.work_on_part(block, True)
 
 
-cdef inline bint conforms(array) noexcept:
-    return (
-        cnp.PyArray_CheckExact(array)
-        and cnp.PyArray_TYPE(<cnp.ndarray>array) == REAL_TYPE
-        and cnp.PyArray_ISBEHAVED_RO(<cnp.ndarray>array)
-        and cnp.PyArray_SIZE(<cnp.ndarray>array) > 0
-    )
+cdef inline bint conforms(array, bint or_integers) noexcept:
+    if not cnp.PyArray_CheckExact(array) or cnp.PyArray_SIZE(<cnp.ndarray>array) == 0:
+        return False
+    cdef int type_number = convertible_type(<cnp.ndarray>array)
+    return type_number == REAL_TYPE or or_integers and cnp.PyTypeNum_ISINTEGER(type_number)
 
 
 cdef bint broadcasts(cnp.ndarray operand, cnp.ndarray x) noexcept:
@@ -198,7 +198,7 @@ cdef bint broadcasts(cnp.ndarray operand, cnp.ndarray x) noexcept:
 cdef inline Py_ssize_t step_of(cnp.ndarray array, int axis) noexcept:
     if axis < 0 or array.shape[axis] == 1:
         return 0
-    return array.strides[axis] // <Py_ssize_t>sizeof(real)
+    return array.strides[axis] // cnp.PyArray_ITEMSIZE(array)
 
 
 cdef uint64_t reduced_axes(axis, int n_axes, bint* valid) except? 0:
@@ -251,9 +251,11 @@ def evaluate(
     bint keepdims=False, bint signed_=False,
 ):
     """Return (result, sign, doubtful), or None if the arguments need converting or are wrong."""
+    if not conforms(x, REAL_TYPE == cnp.NPY_FLOAT64):
+        return None
     if combination == NO_OPERAND:
         operand = x
-    if not (conforms(x) and conforms(operand) and broadcasts(operand, x)):
+    elif not (conforms(operand, False) and broadcasts(operand, x)):
         return None
     cdef bint valid, doubtful
     cdef uint64_t reduced = reduced_axes(axis, (<cnp.ndarray>x).ndim, &valid)
@@ -266,18 +268,19 @@ def evaluate(
         if signed_:
             sign = new_reduction(x, reduced, keepdims)
     else:
-        output = PyArray_NewLikeArray(x, cnp.NPY_KEEPORDER, NULL, False)
+        output = PyArray_NewLikeArray(x, cnp.NPY_KEEPORDER, PyArray_DescrFromType(REAL_TYPE), False)
 
     cdef Plan plan
     plan.operation, plan.combination = operation, combination
     plan.input = <const real*>cnp.PyArray_DATA(x)
+    plan.input_type, plan.item_size = convertible_type(x), cnp.PyArray_ITEMSIZE(x)
     plan.operand = <const real*>cnp.PyArray_DATA(operand)
     plan.output = <real*>cnp.PyArray_DATA(output)
     plan.sign = <real*>(NULL if sign is None else cnp.PyArray_DATA(sign))
     describe_axes(&plan, x, operand, output, reduced)
     choose_tiles(&plan)
 
-    cdef Py_ssize_t n_bytes = cnp.PyArray_NBYTES(x)
+    cdef Py_ssize_t n_bytes = cnp.PyArray_SIZE(x) * sizeof(real)
     cdef Job job
     if n_bytes <= TILE_BYTES:
         doubtful = evaluate_groups(&plan, 0, plan.across.n_pieces)

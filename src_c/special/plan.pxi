@@ -33,7 +33,9 @@ cdef struct Tiling:
 cdef struct Plan:
     int operation
     int combination
-    const real* input
+    const real* input       # or integers, of `input_type` and `item_size`
+    int input_type
+    Py_ssize_t item_size
     const real* operand
     real* output
     real* sign

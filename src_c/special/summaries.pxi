@@ -38,17 +38,13 @@ cdef inline void raised_exps(vec* gaps, int count, bint beside_one) noexcept nog
 
     Added to 1, the exponential of the cutoff is as good as 0, and cheaper to come by.
     """
-    cdef vec reduced[TOGETHER]
-    cdef vec scales[TOGETHER]
+    cdef vec[TOGETHER] raised
     cdef int i
     for i in range(count):
-        if beside_one:
-            gaps[i] = at_least(gaps[i], splat(CUTOFF))
-        reduced[i] = reduce_exponent(gaps[i], HEADROOM, &scales[i])
-    exps_reduced(reduced, count)
+        raised[i] = at_least(gaps[i], splat(CUTOFF)) if beside_one else gaps[i]
+    exps(raised, count, HEADROOM)
     for i in range(count):
-        reduced[i] = reduced[i] * scales[i]
-        gaps[i] = reduced[i] if beside_one else drop(gaps[i] < splat(CUTOFF), reduced[i])
+        gaps[i] = raised[i] if beside_one else drop(gaps[i] < splat(CUTOFF), raised[i])
 
 
 cdef inline vec raised_exp(vec gap) noexcept nogil:

@@ -18,69 +18,6 @@ cdef struct Tile:
     size_t prefetch_shift               # in bytes from the input's lines
 
 
-cdef inline void copy_strided(
-    const real* source, Py_ssize_t source_line, Py_ssize_t source_step,
-    real* target, Py_ssize_t target_line, Py_ssize_t target_step,
-    Py_ssize_t n_lines, Py_ssize_t length,
-) noexcept nogil:
-    cdef Py_ssize_t line, i
-    for line in range(n_lines):
-        for i in range(length):
-            target[line * target_line + i * target_step] = source[
-                line * source_line + i * source_step
-            ]
-
-
-cdef inline void transpose_strip(
-    const real* source, Py_ssize_t source_step, Py_ssize_t source_advance,
-    real* target, Py_ssize_t target_step, Py_ssize_t target_advance, Py_ssize_t length,
-) noexcept nogil:
-    cdef Py_ssize_t i, last = length - 4
-    for i in range(0, last, 4):
-        transpose_4x4(
-            source + i * source_advance, source_step, target + i * target_advance, target_step
-        )
-    transpose_4x4(
-        source + last * source_advance, source_step, target + last * target_advance, target_step
-    )
-
-
-cdef void transpose(
-    const real* source, Py_ssize_t source_step, real* target, Py_ssize_t target_step,
-    Py_ssize_t n_rows, Py_ssize_t n_columns,
-) noexcept nogil:
-    """target[j * target_step + i] = source[i * source_step + j]."""
-    cdef Py_ssize_t i
-    # With constant steps, the compiler turns two and three interleaved lines into shuffles.
-    if n_columns == source_step == 2:
-        copy_strided(source, 2, 1, target, 1, target_step, n_rows, 2)
-    elif n_columns == source_step == 3:
-        copy_strided(source, 3, 1, target, 1, target_step, n_rows, 3)
-    elif n_rows == target_step == 2:
-        copy_strided(source, 1, source_step, target, 2, 1, n_columns, 2)
-    elif n_rows == target_step == 3:
-        copy_strided(source, 1, source_step, target, 3, 1, n_columns, 3)
-    elif n_rows < 4:
-        copy_strided(source, source_step, 1, target, 1, target_step, n_rows, n_columns)
-    elif n_columns < 4:
-        copy_strided(source, 1, source_step, target, target_step, 1, n_columns, n_rows)
-    else:
-        # The inner loop runs along the longer side, and the last block of each side overlaps.
-        for i in range(0, min(n_rows, n_columns), 4):
-            if n_rows >= n_columns:
-                i = min(i, n_columns - 4)
-                transpose_strip(
-                    source + i, source_step, source_step, target + i * target_step, target_step, 1,
-                    n_rows,
-                )
-            else:
-                i = min(i, n_rows - 4)
-                transpose_strip(
-                    source + i * source_step, source_step, 1, target + i, target_step, target_step,
-                    n_columns,
-                )
-
-
 cdef inline bint find_lines(Tile* tile, int array, const real* data) noexcept nogil:
     """Point to the array's own lines if the loops can use them, and otherwise to its copy."""
     cdef bint direct = tile.within.step[array] == 1 and tile.length >= LANES
@@ -104,9 +41,30 @@ cdef void fetch(Tile* tile, int array, const real* data, real padding) noexcept 
             for i in range(length):
                 copy[line * padded + i] = source[line * between]
     elif between == 1:
-        transpose(source, within, copy, padded, length, tile.n_lines)
+        transpose(source, within, length, tile.n_lines, copy, padded)
     else:
         copy_strided(source, between, within, copy, padded, 1, tile.n_lines, length)
+
+
+cdef void fetch_integers(const Plan* plan, Tile* tile, real padding) noexcept nogil:
+    """Convert the input in the order in which it lies, by way of the output's copy if need be."""
+    cdef const char* source = <const char*>plan.input + tile.offsets[INPUT] * plan.item_size
+    cdef Py_ssize_t between = tile.between.step[INPUT] * plan.item_size
+    cdef Py_ssize_t within = tile.within.step[INPUT] * plan.item_size
+    cdef Py_ssize_t line, n_lines = tile.n_lines
+    cdef real* copy = tile.copies[INPUT]
+    cdef real* spare = tile.copies[OUTPUT]
+    tile.lines[INPUT], tile.line_step[INPUT] = copy, tile.padded
+    for line in range(n_lines if tile.length < LANES else 0):
+        store(copy + line * LANES, splat(padding))
+    if within == n_lines * between:
+        convert_run(source, plan.input_type, between, n_lines * tile.length, spare)
+        transpose(spare, n_lines, tile.length, n_lines, copy, tile.padded)
+        return
+    for line in range(n_lines):
+        convert_run(
+            source + line * between, plan.input_type, within, tile.length, copy + line * tile.padded
+        )
 
 
 cdef void put_back(const Tile* tile, real* output) noexcept nogil:
@@ -116,7 +74,7 @@ cdef void put_back(const Tile* tile, real* output) noexcept nogil:
     if tile.lines[OUTPUT] != copy:
         return
     if between == 1:
-        transpose(copy, tile.padded, target, within, tile.n_lines, tile.length)
+        transpose(copy, tile.padded, tile.n_lines, tile.length, target, within)
     else:
         copy_strided(copy, tile.padded, 1, target, between, within, tile.n_lines, tile.length)
 
@@ -166,7 +124,11 @@ cdef void open_tile(
         tile.n_lines, tile.length = tile.width, depth
     tile.padded = max(tile.length, LANES)
 
-    fetch(tile, INPUT, plan.input, 0 if plan.operation == NORMALISE else -INFINITE)
+    cdef real padding = 0 if plan.operation == NORMALISE else -INFINITE
+    if REAL_TYPE == cnp.NPY_FLOAT64 and plan.input_type != REAL_TYPE:
+        fetch_integers(plan, tile, padding)
+    else:
+        fetch(tile, INPUT, plan.input, padding)
     if plan.combination != NO_OPERAND:
         # One prior or one row of weights serves tile after tile.
         if (
@@ -184,6 +146,6 @@ cdef void open_tile(
             combine(tile, MULTIPLY)
     find_lines(tile, OUTPUT, plan.output)
     tile.prefetch_shift = (
-        <size_t>plan.input + (tile.offsets[INPUT] + plan.lookahead) * sizeof(real)
+        <size_t>plan.input + (tile.offsets[INPUT] + plan.lookahead) * plan.item_size
         - <size_t>tile.lines[INPUT]
     )

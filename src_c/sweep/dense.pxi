@@ -58,7 +58,7 @@ cdef class Dense(Source):
         """lines[j * STEP + row] = the tile's column first + j, with zeros in the padding."""
         cdef Column column = self.column(first)
         cdef Column across = Column(NULL, self.column_stride, column.type_number)
-        cdef double rows[4 * 8 * PANEL]
+        cdef double rows[8 * 8 * PANEL]
         cdef Py_ssize_t j, row, within, n_rows, width
         if self.has_packed_rows and column.type_number == cnp.NPY_FLOAT64:
             transpose(
@@ -70,8 +70,8 @@ cdef class Dense(Source):
                 for j from 0 <= j < TILE * column.stride by 64:
                     prefetch(column.data + (tile.first_row + 2 * TILE) * column.stride + j)
         elif self.has_packed_rows and count >= PANEL:
-            for row in range(0, tile.n_rows, 4):
-                n_rows = min(4, tile.n_rows - row)
+            for row in range(0, tile.n_rows, 8):
+                n_rows = min(8, tile.n_rows - row)
                 for j from 0 <= j < count by 8 * PANEL:
                     width = min(8 * PANEL, count - j)
                     for within in range(n_rows):

@@ -74,17 +74,13 @@ cdef Py_ssize_t first_nan(const Tile* tile, const double* line) noexcept nogil:
 
 cdef inline void exponentiate_vectors(vec* shifted, int count) noexcept nogil:
     """`exp_nonpositive` of up to four vectors, with their steps interleaved to hide latency."""
-    cdef vec[4] scales
-    cdef vec exponent
+    cdef vec[4] powers
     cdef int v
     for v in range(count):
-        exponent = shifted[v]
-        shifted[v] = reduce_exponent(exponent, 0, &scales[v])
-        scales[v] = drop(exponent < splat(-708.0), scales[v])
-        shifted[v] = drop(exponent < splat(-708.0), shifted[v])
-    exps_reduced(shifted, count)
+        powers[v] = shifted[v]
+    exps(powers, count, 0)
     for v in range(count):
-        shifted[v] = shifted[v] * scales[v]
+        shifted[v] = drop(shifted[v] < splat(-708.0), powers[v])
 
 
 cdef inline void exponentiate_rows(

@@ -84,6 +84,8 @@ cdef class Sparse(Source):
         cdef Py_ssize_t row, entry
         cdef int64_t column
         cdef bint repeats = False
+        if self.n_entries and self.columns.type_number == cnp.NPY_INT32 and is_canonical(self):
+            return False
         cdef Py_ssize_t* seen_in = <Py_ssize_t*>PyMem_RawCalloc(self.n_columns + 1, sizeof(row))
         if seen_in == NULL:
             raise MemoryError
@@ -98,3 +100,18 @@ cdef class Sparse(Source):
             return repeats
         finally:
             PyMem_RawFree(seen_in)
+
+
+cdef bint is_canonical(Sparse matrix) noexcept:
+    """Whether 32-bit columns are in range, and rise along every row."""
+    cdef const int32_t* columns = <const int32_t*>matrix.columns.data
+    cdef Py_ssize_t row, entry, start, n_falls = 0
+    cdef uint32_t largest = columns[0]
+    for entry in range(1, matrix.n_entries):
+        n_falls += columns[entry] <= columns[entry - 1]
+        largest = max(largest, <uint32_t>columns[entry])
+    for row in range(matrix.n_rows):
+        start = index_at(matrix.offsets, row)
+        if 0 < start < index_at(matrix.offsets, row + 1):
+            n_falls -= columns[start] <= columns[start - 1]
+    return n_falls == 0 and largest < matrix.n_columns

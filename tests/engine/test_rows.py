@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from fastprob import _kernels
 from fastprob._engine.rows import Rows
 
 
@@ -32,3 +33,14 @@ def test_a_sample_follows_the_weights():
     assert (sample.blocks[0] % 2 == 1).all()
     mean = np.average(sample.blocks[0][:, 0], weights=sample.weights)
     assert mean == pytest.approx(20_000 / 3, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("columns", "repeats"),
+    [([0, 2, 0, 1, 2], False), ([2, 0, 0, 2, 1], False), ([0, 1, 1, 2, 2], True),
+     ([1, 1, 0, 1, 2], True), ([0, 1, 2, 0, 2], True)],
+)  # fmt: skip
+def test_a_sparse_cell_stored_twice_is_found(columns, repeats):
+    offsets = np.array([0, 0, 2, 2, 5, 5], np.int32)
+    matrix = _kernels.sweep.Sparse(np.ones(5), np.array(columns, np.int32), offsets, 5, 3)
+    assert matrix.repeats_a_cell() == repeats

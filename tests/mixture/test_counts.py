@@ -281,3 +281,10 @@ CLASSIFIER_CHECKS = dict.fromkeys(
 )
 def test_scikit_learn_conventions(estimator, check):
     check(estimator)
+
+
+@pytest.mark.parametrize("unit", [1 / 1096, 1e-9])
+def test_tiny_weights_do_not_end_the_climb_early(unit):
+    days = unit * np.array([162, 267, 271, 185, 111, 61, 27, 8, 3, 1])
+    model = PoissonMixture(2, rates_init=[[2.1], [2.2]]).fit(np.arange(10)[:, None], None, days)
+    assert_allclose(model.rates_[:, 0], [1.256095, 2.663404], atol=1e-4)
