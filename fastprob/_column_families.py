@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -25,7 +26,7 @@ INFERRED = {
 # What pandas, Polars and Arrow call the row index that pandas saved in a CSV or Parquet file.
 SAVED_INDEX = ("Unnamed: 0", "", "__index_level_0__")
 FEWEST_MEASUREMENTS = 12  # Fewer distinct numbers may well be codes.
-NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,\s]*([eE][-+]?\d+)?")
+NUMBER = re.compile(r"[-+]?[$€£¥]?[.,]?\d[\d.,\s]*(?:[eE][-+]?\d+)?(?P<unit>\D{0,6})")
 FEWEST_IDENTIFIERS = 50
 
 
@@ -50,8 +51,8 @@ def choose_families(table: Table, families: Any, for_mixture: bool) -> Choice:
                 continue
             if table.names[position] in SAVED_INDEX:
                 raise ValueError(
-                    f"column {table.names[position]!r} looks like a row index that was saved with "
-                    "the table: drop it, or name its family in `families`"
+                    f"column {table.names[position]!r} has no name, and looks like a row index that "
+                    "was saved with the table: drop it, or name its family in `families`"
                 )
             family = "gaussian" if is_measured else _infer(table[position], for_mixture)
             if not is_measured and family != "categorical":
@@ -97,12 +98,13 @@ def are_identifiers(n_categories: int, n_rows: float) -> bool:
 
 
 def _refuse_numbers_as_text(column: Column) -> None:
-    """One stray word makes a reader take a whole column of measurements for text."""
+    """One stray word, or a unit, makes a reader take a whole column of measurements for text."""
     codes, values = column.factors
     if len(values) < FEWEST_MEASUREMENTS or column.categories:
         return
     texts = {code: str(v).strip() for code, v in enumerate(values.tolist()) if not is_missing(v)}
-    numbers = sum(bool(NUMBER.fullmatch(text)) for text in texts.values())
+    units = Counter(found["unit"] for found in map(NUMBER.fullmatch, texts.values()) if found)
+    numbers = units.pop("", 0) + max(units.values(), default=0)
     strays = [code for code, text in texts.items() if not text.isdecimal()]
     if strays and numbers >= max(FEWEST_MEASUREMENTS, 0.8 * len(texts)):
         code = min(strays, key=lambda code: bool(NUMBER.fullmatch(texts[code])))

@@ -153,6 +153,11 @@ def test_measurements_that_were_read_as_text_are_refused():
         learn({"income": [*digits, "1.5", "#DIV/0!"]})
     with pytest.raises(ValueError, match=r"'1,100' in row 0"):
         learn({"income": [f"1,{text}" for text in digits]})
+    for form in "{} mm", "${}", "{}%":
+        with pytest.raises(ValueError, match="mostly numbers"):
+            learn({"size": [form.format(text) for text in digits]})
+    seats = [f"{row}{letter}" for row in range(15) for letter in "ABC"]
+    assert learn({"seat": seats}).families == ["categorical"]
     spaced = {"income": [*digits, " 1.5", " "]}
     assert_array_equal(cells(learn(spaced, "gaussian"), spaced)[-2:, 0], [1.5, np.nan])
 
