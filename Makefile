@@ -12,6 +12,9 @@ REQUIREMENTS = $(BIN)/python -c 'import sys, tomllib; \
 	extras = [line for name in sys.argv[1:] for line in project["optional-dependencies"][name]]; \
 	print(*file["build-system"]["requires"], *project["dependencies"], *extras, sep="\n")'
 
+# Packages are installed without bytecode, so that only the modules in use are ever compiled.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test bench lint sanitize build clean
 
 demo: build

@@ -51,7 +51,7 @@ def test_softmax():
 @on_request
 def test_em():
     last = np.arange(1.0, WIDTH + 1)
-    _, thetas = fp.em(zeros_then([last], np.float64), [np.full(WIDTH, 1 / WIDTH)], max_iter=1)
+    thetas = fp.em(zeros_then([last], np.float64), [np.full(WIDTH, 1 / WIDTH)], max_iter=1)
     assert_allclose(thetas, [last / last.sum()])
 
 
