@@ -22,6 +22,7 @@ cnp.import_array()
 
 include "lookup/codes.pxi"
 include "lookup/slots.pxi"
+include "lookup/pairs.pxi"
 include "lookup/term.pxi"
 include "lookup/survey.pxi"
 include "lookup/draws.pxi"

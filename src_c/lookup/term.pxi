@@ -32,22 +32,32 @@ cdef inline void score_block(
                 store(scores + (row + i) * step + k * LANES, sums[i * width + k])
 
 
+cdef inline void add_shares(double* slot, vec* shares, Py_ssize_t width) noexcept nogil:
+    cdef Py_ssize_t k
+    for k in range(width):
+        store(slot + k * LANES, load(slot + k * LANES) + shares[k])
+
+
 cdef inline void sum_block(
-    Codes places, Py_ssize_t n_rows, Py_ssize_t n_columns, double* table, const double* shares,
+    Codes places, Py_ssize_t n_rows, Pairs pairs, double* table, const double* shares,
     Py_ssize_t step, Py_ssize_t width,
 ) noexcept nogil:
     cdef vec[SUM_WIDTH] share
-    cdef Py_ssize_t row, _, k
-    cdef const int32_t* cell
-    cdef double* slot
+    cdef Py_ssize_t n_pairs = pairs.count, n_columns = pairs.slots.n_columns, row, pair, _, k
+    cdef const uint32_t* factors = pairs.factors
+    cdef const uint32_t* offsets = pairs.offsets
+    cdef const uint32_t* cell
+    cdef uint32_t place
     for row in range(n_rows):
         for k in range(width):
             share[k] = load(shares + row * step + k * LANES)
-        cell = places.cells + row * places.row_step
-        for _ in range(n_columns):
-            slot = table + <uint32_t>cell[0]
-            for k in range(width):
-                store(slot + k * LANES, load(slot + k * LANES) + share[k])
+        cell = <const uint32_t*>places.cells + row * places.row_step
+        for pair in range(n_pairs):
+            place = factors[pair] * cell[0] + cell[places.column_step] + offsets[pair]
+            add_shares(table + place, share, width)
+            cell += 2 * places.column_step
+        for _ in range(2 * n_pairs, n_columns):
+            add_shares(table + cell[0], share, width)
             cell += places.column_step
 
 
@@ -65,6 +75,7 @@ cdef class LookupTerm(Term):
 
     cdef readonly bint saw_fraction
     cdef Slots slots
+    cdef Pairs pairs
     cdef cnp.ndarray coefficients, packed
     cdef double* table
     cdef Py_ssize_t step
@@ -86,6 +97,7 @@ cdef class LookupTerm(Term):
         self.n_components = coefficients.shape[0]
         self.step = whole_vectors(self.n_components)
         self.slots = Slots(n_levels, self.step)
+        self.pairs = Pairs(self.slots)
         if coefficients.shape[1] != self.slots.n_levels:
             raise ValueError(
                 f"the columns have {self.slots.n_levels} categories in all, but the parameters "
@@ -116,7 +128,7 @@ cdef class LookupTerm(Term):
     cdef Py_ssize_t prepare(self, Source source, bint scoring) except -1:
         self.slots.fitting(source)
         if scoring and self.packed is None:
-            self.packed = aligned_doubles(self.n_statistics(False), True)
+            self.packed = aligned_doubles(self.slots.n_slots * self.step, True)
             self.table = write_doubles(self.packed, 0)
             self.pack()
         return TILE * self.step + STEP // 2 * self.slots.n_columns
@@ -125,14 +137,18 @@ cdef class LookupTerm(Term):
         return (2 + 0.4 * self.n_components * scoring) * self.slots.n_columns
 
     cdef Py_ssize_t n_statistics(self, bint hard) noexcept:
-        return self.slots.n_slots * self.step
+        return self.slots.n_slots * self.step if hard else self.pairs.end
 
     cdef object unpack(self, cnp.ndarray statistics, bint hard):
         cdef cnp.npy_intp[2] shape = [self.slots.n_levels, self.n_components]
         counts = cnp.PyArray_EMPTY(2, shape, cnp.NPY_FLOAT64, 0)
         cdef double* level = write_doubles(counts, 0)
-        cdef const double* slot = write_doubles(statistics, self.n_statistics(hard))
+        if not hard:
+            statistics = statistics.copy()
+        cdef double* slot = write_doubles(statistics, self.n_statistics(hard))
         cdef Py_ssize_t column, _, k
+        if not hard:
+            self.pairs.fold(slot)
         for column in range(self.slots.n_columns):
             for _ in range(<Py_ssize_t>self.slots.sizes[column]):
                 for k in range(self.n_components):
@@ -176,18 +192,17 @@ cdef class LookupTerm(Term):
         self, Source source, Tile* tile, double* scratch, double* statistics
     ) noexcept nogil:
         cdef Codes places = lay_out(<Dense>source, scratch + TILE * self.step)
-        cdef Py_ssize_t n_rows = tile.n_rows, n_columns = self.slots.n_columns
-        cdef Py_ssize_t step = self.step, first
+        cdef Py_ssize_t n_rows = tile.n_rows, step = self.step, first
         transpose(tile.scores, STEP, step, n_rows, scratch, step)
         for first from 0 <= first < step by SUM_WIDTH * LANES:
             if step - first == LANES:
-                sum_block(places, n_rows, n_columns, statistics + first, scratch + first, step, 1)
+                sum_block(places, n_rows, self.pairs, statistics + first, scratch + first, step, 1)
             elif step - first == 2 * LANES:
-                sum_block(places, n_rows, n_columns, statistics + first, scratch + first, step, 2)
+                sum_block(places, n_rows, self.pairs, statistics + first, scratch + first, step, 2)
             elif step - first == 3 * LANES:
-                sum_block(places, n_rows, n_columns, statistics + first, scratch + first, step, 3)
+                sum_block(places, n_rows, self.pairs, statistics + first, scratch + first, step, 3)
             else:
-                sum_block(places, n_rows, n_columns, statistics + first, scratch + first, step, 4)
+                sum_block(places, n_rows, self.pairs, statistics + first, scratch + first, step, 4)
 
     cdef bint accumulate_assigned(
         self, Source source, Tile* tile, double* scratch, double* statistics
