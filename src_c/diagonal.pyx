@@ -9,8 +9,8 @@ from libc.string cimport memcpy
 from arrays cimport read_doubles, write_doubles
 from blocking cimport Upcoming, even_share, fetch_upcoming, load_part, store_part
 from simd cimport (
-    LANES, absolute, all_lanes, any_lane, fma, fnma, keep, load, mask, max_lane, maximum, prefetch,
-    select, splat, square_root, store, sum_lanes, vec, vector_log,
+    LANES, absolute, all_lanes, any_lane, fma, fnma, keep, load, mask, max_lane, maximum, minimum,
+    prefetch, select, splat, square_root, store, sum_lanes, sums_of_each, vec, vector_log,
 )
 from sweep cimport STEP, TILE, Dense, Source, Term, Tile, whole_vectors
 

@@ -17,9 +17,9 @@ from .._engine.em import Auto, Climb
 from .._engine.model import Model, Parameters, Point
 from .._engine.rows import Data, Rows
 from .._engine.search import Search
-from .._estimator import read_matrix
 from .._families.gaussian import FACTORS, SURVEY_ROWS, Scales
 from .._families.gaussian_forms import FORMS, Form, Full, stacked
+from .._matrix import read_rows
 from ._base import BaseMixture
 from ._gaussian_starts import METHODS, GaussianStarts
 
@@ -117,9 +117,7 @@ class BaseGaussianMixture(BaseMixture):
         return super()._fitted()
 
     def _read(self, X: Any, reset: bool) -> Rows:
-        block = read_matrix(self, X, reset=reset)
-        names = vars(self).get("feature_names_in_")
-        return Rows((block,), column_names=None if names is None else (names,))
+        return read_rows(self, X, reset, None, whole=True)
 
     def _climb(
         self, data: Data, rng: np.random.Generator, continues: bool

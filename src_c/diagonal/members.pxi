@@ -46,13 +46,12 @@ cdef inline double note_shares(
 
 
 cdef inline void list_members(
-    Members* members, const double* shares, Py_ssize_t n_padded, double largest
+    Members* members, const double* shares, Py_ssize_t n_padded, double least
 ) noexcept nogil:
-    cdef vec least = splat(largest * NEGLIGIBLE)
     cdef uint64_t pattern, rows
     cdef Py_ssize_t row, count = 0
     for row from 0 <= row < n_padded by LANES:
-        pattern = lane_bits(load(shares + row) > least)
+        pattern = lane_bits(load(shares + row) > splat(least))
         rows = SET_LANES[pattern] + <uint64_t>row * 0x0101010101010101ULL
         memcpy(&members.rows[count], &rows, 8)
         count += N_SET_LANES[pattern]

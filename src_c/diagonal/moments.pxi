@@ -2,10 +2,6 @@
 # cells, then the weighted sums of their differences and of the differences' squares. The first
 # line is written only where there may be gaps; the weight of other rows is kept as one number.
 
-cdef extern from "simd.h" nogil:
-    vec sum_each "xsimd::haddp"(const vec*)     # of LANES vectors, into a lane each
-
-
 cdef enum:
     SUM_VECTORS = 4         # of columns, summed at once
     EVERY_ROW = -1          # in place of a count of members, if they are too many to visit singly
@@ -56,7 +52,7 @@ cdef inline void sum_lines_as(
         by_power[2][j] = sums[j].second
     for power in range(0 if gaps else 1, 3):
         if height == LANES:
-            add_part(moments + power * n_columns, LANES, sum_each(by_power[power]))
+            add_part(moments + power * n_columns, LANES, sums_of_each(by_power[power]))
         else:
             for j in range(height):
                 moments[power * n_columns + j] += sum_lanes(by_power[power][j])

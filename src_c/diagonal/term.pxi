@@ -165,7 +165,7 @@ cdef class DiagonalTerm(Term):
         cdef bint needs_strips = False
         cdef Members* members = <Members*>(scratch + self.at_earlier)
         cdef const double* shares
-        cdef double total
+        cdef double total, least
         cdef Strip strip
         # Cycles for a row in the lanes, over those for a member.
         cdef double density = n_columns / (1.4 * whole_vectors(n_columns) + 2 * LANES)
@@ -174,10 +174,13 @@ cdef class DiagonalTerm(Term):
             total = note_shares(shares, tile.n_padded, largest + component)
             if not gaps:
                 complete[component] += total
-            if is_narrow:
+            least = NEGLIGIBLE * largest[component]
+            if is_narrow or self.keeps_lines and all_lanes(
+                minimum(load(shares), load(shares + LANES)) > splat(least)
+            ):
                 members[component].count = EVERY_ROW if total != 0 else 0
                 continue
-            list_members(members + component, shares, tile.n_padded, largest[component])
+            list_members(members + component, shares, tile.n_padded, least)
             if self.keeps_lines and members[component].count > density * tile.n_padded:
                 members[component].count = EVERY_ROW
             needs_strips |= members[component].count > 0

@@ -1,104 +1,232 @@
-# The components' parameters in the layout that missing cells need, and their use on a tile.
+# Missing cells, summed out exactly, for one component and a group of rows at a time. The rows lie
+# in the lanes, so a "number" here is LANES doubles.
+#
+# With precision P, missing columns M and observed columns O, the missing cells are normal with
+# covariance inv(P_MM) about mean_M - inv(P_MM) P_MO (x_O - mean_O). The density of the observed
+# cells is the whole density at that expectation, times sqrt(det(2 pi inv(P_MM))). So a row is
+# completed, and then takes the same path as any other.
 
-cdef struct Work:
-    # The start of a thread's scratch, with pointers into the rest.
-    double* lines
-    double* rows        # the tile by rows; while scoring, its whitened lines
-    double* centred
-    double* weighted
-    Gaps gaps
-    Py_ssize_t filled_from      # the vector of components whose fills `gaps` holds, or -1
+cdef enum:
+    SPARE_LINES = 2     # of zeros below a precision, which spare slots read
+    DOT_LINES = 8       # multiplied at once, and so the gap between a root and its inverse
 
 
-@cython.final
-cdef class Conditionals:
-    """Means and precisions with components in the lanes. Spare lanes repeat the last one."""
+cdef struct Room:
+    double* deviations          # of a group's rows
+    double* products            # a number for each column
+    # Of P_MM, by Cholesky, with its diagonal inverted. Its inverse's transpose fits beside it.
+    double* root
 
-    cdef Py_ssize_t n_components, n_columns, n_factors
-    cdef cnp.ndarray storage
-    cdef double* means
 
-    def __cinit__(self, cnp.ndarray means not None, cnp.ndarray factors not None):
-        self.n_factors, self.n_columns = count_matrices(factors), factors.shape[1]
-        self.n_components = cnp.PyArray_SIZE(means) // self.n_columns
-        cdef Py_ssize_t size = self.n_columns, n_lanes = round_up(self.n_components, LANES)
-        cdef Py_ssize_t n_precisions = round_up(self.n_factors, LANES), k, j
-        cdef const double* given = read_doubles(means, size)
-        cdef const double* factor = read_doubles(factors, 0)
-        cdef Triangles triangles = Triangles(size)
-        cdef double* target
-        self.storage = aligned_doubles(size * (n_lanes + n_precisions * size), False)
-        self.means = write_doubles(self.storage, 0)
-        for k in range(n_lanes):
-            target = self.means_from(k - k % LANES) + k % LANES
-            for j in range(size):
-                target[j * LANES] = given[min(k, self.n_components - 1) * size + j]
-        for k in range(n_precisions):
-            target = self.precisions_from(k - k % LANES) + k % LANES
-            if k < self.n_factors:
-                triangles.multiply_out(factor + k * size * size, False, target, LANES)
-            else:
-                for j in range(size * size):
-                    target[j * LANES] = target[j * LANES - 1]
-
-    cdef inline double* means_from(self, Py_ssize_t first) noexcept nogil:
-        return self.means + first * self.n_columns
-
-    cdef inline double* precisions_from(self, Py_ssize_t first) noexcept nogil:
-        return self.means_from(
-            round_up(self.n_components, LANES) + first * self.n_columns * (self.n_factors > 1)
+cdef cnp.ndarray lay_out_precisions(cnp.ndarray factors, Py_ssize_t width):
+    """The factors' precisions, with their lines padded to `width`."""
+    cdef Py_ssize_t n_factors = count_matrices(factors), size = factors.shape[1], k
+    cdef Py_ssize_t step = (size + SPARE_LINES) * width
+    cdef cnp.ndarray result = aligned_doubles(n_factors * step, True)
+    cdef Triangles triangles = Triangles(size)
+    for k in range(n_factors):
+        triangles.multiply_out(
+            read_doubles(factors, 0) + k * size * size, False, write_doubles(result, 0) + k * step,
+            width,
         )
+    return result
 
-    cdef void complete(
-        self, const Tile* tile, Work* work, Py_ssize_t first, double* scores
-    ) noexcept nogil:
-        """Find the fills under a vector of components. Add the gaps' volumes to any `scores`."""
-        cdef const double* precision = self.precisions_from(first)
-        cdef Py_ssize_t pattern, row, lane, size = self.n_columns
-        cdef double[8] log_volumes
-        work.filled_from = first
-        for pattern in range(work.gaps.n_patterns):
-            row = work.gaps.first_rows[pattern]
-            store(log_volumes, factorise_pattern(&work.gaps, row, precision, size))
-            while row >= 0:
-                expect_cells(&work.gaps, row, work.lines, self.means_from(first), precision, size)
-                for lane in range(min(LANES, self.n_components - first) if scores != NULL else 0):
-                    scores[lane * STEP + row] += log_volumes[lane]
-                row = work.gaps.next_rows[row]
 
-    cdef void add_uncertainty(
-        self, const Tile* tile, Work* work, Py_ssize_t first, const double* largest_shares,
-        double* scatters, Py_ssize_t scatter_step, Py_ssize_t width,
-    ) noexcept nogil:
-        """Find the fills that a vector of components needs, and add their uncertainty."""
-        cdef const double* precision = self.precisions_from(first)
-        cdef Py_ssize_t n_lanes = min(LANES, self.n_components - first)
-        cdef Py_ssize_t pattern, row, lane, size = self.n_columns
-        cdef Gaps* gaps = &work.gaps
-        cdef double[8] shares
-        cdef bint is_factorised, matters
-        cdef double share
-        cdef bint has_fills = work.filled_from == first
-        work.filled_from = -1
-        if not has_fills:
-            memset(gaps.fills, 0, gaps.starts[tile.n_rows] * LANES * sizeof(double))
-        for pattern in range(gaps.n_patterns):
-            row, is_factorised = gaps.first_rows[pattern], False
-            store(shares, splat(0.0))
-            while row >= 0:
-                matters = False
-                for lane in range(n_lanes):
-                    share = tile.scores[(first + lane) * STEP + row]
-                    if share > NEGLIGIBLE * largest_shares[first + lane]:
-                        shares[lane] += share
-                        matters = True
-                if matters and not is_factorised:
-                    factorise_pattern(gaps, row, precision, size)
-                    is_factorised = True
-                if matters and not has_fills:
-                    expect_cells(gaps, row, work.lines, self.means_from(first), precision, size)
-                row = gaps.next_rows[row]
-            if is_factorised:
-                add_conditional_covariance(
-                    gaps, gaps.first_rows[pattern], shares, scatters, scatter_step, width
-                )
+cdef inline vec dot_lanes(const double* left, const double* right, Py_ssize_t size) noexcept nogil:
+    cdef vec even = splat(0.0), odd = even
+    cdef Py_ssize_t place
+    if size % 2:
+        odd = load(left) * load(right)
+    for place from size % 2 * LANES <= place < size * LANES by 2 * LANES:
+        even = fma(load(left + place), load(right + place), even)
+        odd = fma(load(left + place + LANES), load(right + place + LANES), odd)
+    return even + odd
+
+
+cdef inline void dot_block(
+    const double* matrix, Py_ssize_t step, Py_ssize_t first,
+    const double* shared, Py_ssize_t size, double* products, Py_ssize_t n_lines,
+) noexcept nogil:
+    cdef vec[DOT_LINES] sums
+    cdef vec cell
+    cdef Py_ssize_t line, place
+    for line in range(n_lines):
+        sums[line] = splat(0.0)
+    for place from 0 <= place < size * LANES by LANES:
+        cell = load(shared + place)
+        for line in range(n_lines):
+            sums[line] = fma(load(matrix + (first + line) * step + place), cell, sums[line])
+    for line in range(n_lines):
+        store(products + (first + line) * LANES, sums[line])
+
+
+cdef inline void dot_lines(
+    const double* matrix, Py_ssize_t step, Py_ssize_t first,
+    Py_ssize_t stop, const double* shared, Py_ssize_t size, double* products,
+) noexcept nogil:
+    """products[a] = line a of the matrix . shared, for first <= a < stop."""
+    while first + DOT_LINES <= stop:
+        dot_block(matrix, step, first, shared, size, products, DOT_LINES)
+        first += DOT_LINES
+    if first + 4 <= stop:
+        dot_block(matrix, step, first, shared, size, products, 4)
+        first += 4
+    for first in range(first, stop):
+        store(products + first * LANES, dot_lanes(matrix + step * first, shared, size))
+
+
+cdef inline Py_ssize_t root_step(Py_ssize_t size) noexcept nogil:
+    return (size + DOT_LINES) * LANES
+
+
+cdef vec factorise_group(
+    Room room, Group group, const double* precision, Py_ssize_t width
+) noexcept nogil:
+    """Find the root of P_MM, and return log det(2 pi inv(P_MM)) / 2."""
+    cdef Py_ssize_t size = group.size, step = root_step(size), a, b, lane
+    cdef vec whole, inverse, result = splat(size * HALF_LOG_2PI), product = splat(1.0)
+    cdef const double* entries[8]
+    cdef double* line
+    cdef double* cell
+    cdef double* sums = room.products
+    for a in range(size):
+        for lane in range(LANES):
+            entries[lane] = precision + group.columns[a * LANES + lane] * width
+        line = room.root + a * step
+        for b from 0 <= b <= a * LANES by LANES:
+            for lane in range(LANES):
+                line[b + lane] = entries[lane][group.columns[b + lane]]
+    for b in range(size):
+        line = room.root + b * step
+        dot_lines(room.root, step, b, size, line, b, sums)
+        whole = load(line + b * LANES)
+        whole = whole + keep(whole == splat(0.0), splat(2 * M_PI))     # A spare slot's volume is 1.
+        inverse = splat(1.0) / square_root(
+            maximum(whole - load(sums + b * LANES), whole * splat(1e-16))
+        )
+        store(line + b * LANES, inverse)
+        for a in range(b + 1, size):
+            cell = room.root + a * step + b * LANES
+            store(cell, inverse * (load(cell) - load(sums + a * LANES)))
+        product = product * inverse
+        if b == size - 1 or any_lane((product < splat(1e-140)) | (product > splat(1e140))):
+            result, product = result + log_normal_range(product), splat(1.0)
+    return result
+
+
+cdef void find_shortfalls(
+    Room room, const Gaps* gaps, Group group, const double* mean, const double* precision,
+    double* solved,
+) noexcept nogil:
+    """solved = inv(P_MM) P_MO (x_O - mean_O), given the root."""
+    cdef Py_ssize_t size = group.size, step = root_step(size), width = gaps.width
+    cdef Py_ssize_t lane, row, a, b, j
+    cdef const double* entries[8]
+    cdef vec[8] sums
+    cdef const double* line
+    cdef vec value
+    for j from 0 <= j < width by LANES:
+        for lane in range(LANES):
+            row = group.rows[min(lane, group.n_rows - 1)]
+            value = load(gaps.cells + row * width + j) - load(mean + j)
+            store(room.deviations + (j + lane) * LANES, keep(value == value, value))
+    for a in range(size):
+        for lane in range(LANES):
+            entries[lane] = precision + group.columns[a * LANES + lane] * width
+            sums[lane] = splat(0.0)
+        for j from 0 <= j < width by LANES:
+            for lane in range(LANES):
+                value = load(room.deviations + (j + lane) * LANES)
+                sums[lane] = fma(load(entries[lane] + j), value, sums[lane])
+        store(solved + a * LANES, sums_of_each(sums))
+    for a in range(size):
+        line = room.root + a * step
+        value = load(solved + a * LANES) - dot_lanes(line, solved, a)
+        store(solved + a * LANES, value * load(line + a * LANES))
+    for a in range(size - 1, -1, -1):
+        line = room.root + a * step
+        value = load(solved + a * LANES) * load(line + a * LANES)
+        for b in range(a):
+            store(solved + b * LANES, fnma(value, load(line + b * LANES), load(solved + b * LANES)))
+        store(solved + a * LANES, value)
+
+
+cdef void add_covariances(
+    Room room, const Gaps* gaps, Group group, vec shares, double* scatter
+) noexcept nogil:
+    """Add shares x inv(P_MM), given the root."""
+    cdef Py_ssize_t size = group.size, step = root_step(size), a, b, first, lane
+    cdef double* upper = room.root + DOT_LINES * LANES      # inv(root)'
+    cdef const double* line
+    cdef double* sums = room.products
+    cdef double* target
+    cdef vec inverse
+    for a in range(size):
+        line = room.root + a * step
+        inverse = load(line + a * LANES)
+        store(upper + a * step + a * LANES, inverse)
+        for b in range(a - a % DOT_LINES, a):
+            store(upper + a * step + b * LANES, splat(0.0))
+        for first from 0 <= first < a by DOT_LINES:
+            dot_lines(
+                upper + first * LANES, step, first, min(first + DOT_LINES, a),
+                line + first * LANES, a - first, sums,
+            )
+        for b in range(a):
+            store(upper + b * step + a * LANES, -inverse * load(sums + b * LANES))
+    for a in range(size):
+        line = upper + a * step + a * LANES
+        dot_lines(upper + a * LANES, step, 0, a + 1, line, size - a, sums)
+        for b from 0 <= b <= a * LANES by LANES:
+            store(sums + b, shares * load(sums + b))
+        for lane in range(LANES):
+            if group.columns[a * LANES + lane] < gaps.n_columns:
+                target = scatter + group.columns[a * LANES + lane] * gaps.width
+                for b from lane <= b <= a * LANES + lane by LANES:
+                    target[group.columns[b]] += sums[b]
+
+
+cdef void complete(
+    Room room, const Gaps* gaps, const double* mean, const double* precision, double* shortfalls,
+    double* scores,
+) noexcept nogil:
+    """Find every slot's shortfall. Add the gaps' volumes to `scores`, unless that is NULL."""
+    cdef double[8] log_volumes
+    cdef Py_ssize_t index, lane
+    cdef Group group
+    for index in range(gaps.n_groups):
+        group = gaps.groups[index]
+        if not group.repeats:
+            store(log_volumes, factorise_group(room, group, precision, gaps.width))
+        find_shortfalls(room, gaps, group, mean, precision, shortfalls + group.first_slot)
+        for lane in range(group.n_rows if scores != NULL else 0):
+            scores[group.rows[lane]] += log_volumes[lane]
+
+
+cdef void add_uncertainty(
+    Room room, const Gaps* gaps, const double* mean, const double* precision, const double* shares,
+    double least, double* shortfalls, double* scatter,
+) noexcept nogil:
+    """Add the gaps' covariances, for rows whose share is above `least`.
+
+    Unless `shortfalls` is NULL, find those rows' too.
+    """
+    cdef double[8] lanes
+    cdef vec found, total = splat(0.0)
+    cdef bint is_factorised = False
+    cdef Py_ssize_t index, lane
+    cdef Group group
+    for index in range(gaps.n_groups):
+        group = gaps.groups[index]
+        for lane in range(LANES):
+            lanes[lane] = shares[group.rows[lane]] if lane < group.n_rows else 0
+        found = load(lanes)
+        if any_lane(found > splat(least)):
+            if not is_factorised:
+                factorise_group(room, group, precision, gaps.width)
+            if shortfalls != NULL:
+                find_shortfalls(room, gaps, group, mean, precision, shortfalls + group.first_slot)
+            is_factorised, total = True, total + keep(found > splat(least), found)
+        if is_factorised and (index + 1 == gaps.n_groups or not gaps.groups[index + 1].repeats):
+            add_covariances(room, gaps, group, total, scatter)
+            is_factorised, total = False, splat(0.0)

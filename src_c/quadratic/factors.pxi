@@ -122,9 +122,9 @@ cdef class Triangles:
                     root[i * step + j] = 0 - inverse * sums[j]
 
     cdef void multiply_out(
-        self, const double* factor, bint inverted, double* product, Py_ssize_t spacing
+        self, const double* factor, bint inverted, double* product, Py_ssize_t step
     ) noexcept nogil:
-        """Write the precision W'W or, if `inverted`, the covariance, with cells `spacing` apart."""
+        """Write the precision W'W or, if `inverted`, the covariance, with lines `step` apart."""
         cdef Py_ssize_t size = self.size, first, stop, i, j
         transpose(factor, size, size, size, self.whitener, self.step)
         if inverted:
@@ -137,10 +137,10 @@ cdef class Triangles:
                 self.sum_panel(self.whitener, self.whitener, first, first, size, 0, stop)
             for j in range(stop):
                 for i in range(max(first, j), stop):
-                    product[(j * size + i) * spacing] = self.sums[(i - first) * self.step + j]
+                    product[j * step + i] = self.sums[(i - first) * self.step + j]
             for i in range(first, stop):
                 for j in range(i):
-                    product[(i * size + j) * spacing] = self.sums[(i - first) * self.step + j]
+                    product[i * step + j] = self.sums[(i - first) * self.step + j]
 
 
 def factorise(cnp.ndarray covariances not None, cnp.ndarray units=None):
@@ -209,5 +209,5 @@ def multiply_out(cnp.ndarray factors not None, bint inverted):
     cdef Triangles triangles = Triangles(size)
     for k in range(n_matrices):
         PyErr_CheckSignals()
-        triangles.multiply_out(source + k * size * size, inverted, target + k * size * size, 1)
+        triangles.multiply_out(source + k * size * size, inverted, target + k * size * size, size)
     return products

@@ -64,7 +64,7 @@ cdef inline void sum_rectangle(
             seconds[i][j] = splat(0.0)
     for row from 0 <= row < n_padded by LANES:
         for i in range(height):
-            products[i] = load(weighted + i * STEP + row)
+            products[i] = in_register(load(weighted + i * STEP + row))
         for j in range(SIDE):
             deviation = load(lines + j * STEP + row) - splat(mean[j])
             for i in range(height):

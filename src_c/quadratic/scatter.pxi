@@ -74,7 +74,7 @@ cdef inline void multiply_block(
         count %= 2
     for _ in range(count):
         for v in range(n_vectors):
-            cells[v] = load(across + v * LANES)
+            cells[v] = in_register(load(across + v * LANES))
         for i in range(HEIGHT):
             cell = splat(down[i])
             for v in range(n_vectors):

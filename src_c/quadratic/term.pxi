@@ -16,11 +16,6 @@ cdef struct Totals:
     double* shared_sums
 
 
-cdef inline void place_tile(Tile* tile, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
-    tile.first_row, tile.n_rows = first, min(<Py_ssize_t>TILE, stop - first)
-    tile.n_padded = round_up(tile.n_rows, 2 * LANES)
-
-
 @cython.final
 cdef class QuadraticTerm(Term):
     """Scores rows by normal log densities, with every constant. NaN cells are summed out.
@@ -34,13 +29,12 @@ cdef class QuadraticTerm(Term):
     cdef Py_ssize_t n_lane_sums     # for each component, or 0 if rows are never summed in lanes
     cdef double lane_density        # the part of a tile that must be members for that to pay
     cdef bint silent, shares_work
-    cdef cnp.ndarray given_means, factors, storage
+    cdef cnp.ndarray factors, storage, precisions      # the last only once a gap is met
     cdef double* means          # `width` apart, and then the common centre
     cdef double* whitened_means
     cdef double* peaks          # each factor's log density at the mean
     cdef double* bands
-    cdef Conditionals conditionals
-    cdef atomic[int] has_conditionals
+    cdef atomic[int] has_precisions
 
     def __cinit__(
         self, cnp.ndarray means not None, cnp.ndarray factors not None, bint silent=False
@@ -55,7 +49,7 @@ cdef class QuadraticTerm(Term):
         cdef const double* factor = read_doubles(factors, 0)
         cdef const double* given = read_doubles(means, 0)
         self.n_components, self.silent = means.shape[0], silent
-        self.given_means, self.factors = means, factors
+        self.factors = factors
         self.n_packed, self.width = size * (size + 1) // 2, width
         self.row_step = width + 8 * (width % 32 == 0)       # to spread cache sets
         self.scatter_step = width * width * (self.n_factors > 1)
@@ -66,7 +60,7 @@ cdef class QuadraticTerm(Term):
         self.whitened_means = self.means + (self.n_components + 1) * width
         self.peaks = self.whitened_means + (self.n_components + 3) * width
         self.bands = self.peaks + self.n_factors
-        self.has_conditionals.store(0)
+        self.has_precisions.store(0)
         for k in range(self.n_components):
             memcpy(self.means + k * width, given + k * size, size * sizeof(double))
         for k in range(self.n_factors):
@@ -105,39 +99,21 @@ cdef class QuadraticTerm(Term):
 
     cdef int meet_first_gap(self) except -1:
         # Allocating lets go of the GIL, so another thread may have got here too.
-        conditionals = Conditionals(self.given_means, self.factors)
-        if not self.has_conditionals.load():
-            self.conditionals = conditionals
-            self.has_conditionals.store(1)
+        precisions = lay_out_precisions(self.factors, self.width)
+        if not self.has_precisions.load():
+            self.precisions = precisions
+            self.has_precisions.store(1)
         return 0
 
-    cdef Py_ssize_t lay_out_work(self, Py_ssize_t n_rows, double* scratch) noexcept nogil:
-        """Return the doubles of scratch needed and, unless it is NULL, set its pointers."""
-        cdef Py_ssize_t size = self.n_columns, n_cells = min(n_rows, <Py_ssize_t>TILE) * size
-        cdef Py_ssize_t[10] sizes = [
-            sizeof(Work) // 8 + 1, self.width * STEP, self.row_step * STEP, CHUNK * self.row_step,
-            n_cells + 1, n_cells * LANES, size * LANES, size * size * LANES, size * size * LANES,
-            SIDE * STEP,
-        ]
-        cdef Py_ssize_t[10] ends
-        cdef Py_ssize_t part, total = 0
-        for part in range(10):
-            total += round_up(sizes[part], 8)
-            ends[part] = total
-        cdef Work* work = <Work*>scratch
-        if work != NULL:
-            work.lines, work.rows = scratch + ends[0], scratch + ends[1]
-            work.centred, work.weighted = scratch + ends[2], scratch + ends[8]
-            work.gaps.columns = <int32_t*>(scratch + ends[3])
-            work.gaps.rows = work.gaps.columns + n_cells + 1
-            work.gaps.fills, work.gaps.spare = scratch + ends[4], scratch + ends[5]
-            work.gaps.root, work.gaps.inverse_root = scratch + ends[6], scratch + ends[7]
-        return total
+    cdef inline const double* precision(self, Py_ssize_t component) noexcept nogil:
+        return <const double*>cnp.PyArray_DATA(self.precisions) + (
+            component * (self.n_factors > 1) * (self.n_columns + SPARE_LINES) * self.width
+        )
 
     cdef Py_ssize_t prepare(self, Source source, bint scoring) except -1:
         if source.is_sparse or source.n_columns != self.n_columns:
             raise ValueError(f"the parameters are for {self.n_columns} dense columns")
-        return self.lay_out_work(source.n_rows, NULL)
+        return lay_out_work(source.n_rows, self.n_columns, self.width, self.row_step, NULL)
 
     cdef double cycles_per_row(self, Source source, bint scoring) noexcept:
         cdef Py_ssize_t n_triangles = self.n_components
@@ -203,15 +179,27 @@ cdef class QuadraticTerm(Term):
 
     cdef bint load(self, Source source, const Tile* tile, double* scratch) noexcept nogil:
         cdef Work* work = <Work*>scratch
-        self.lay_out_work(source.n_rows, scratch)
+        lay_out_work(source.n_rows, self.n_columns, self.width, self.row_step, scratch)
         (<Dense>source).load_columns(tile, 0, self.n_columns, work.lines)
-        work.gaps.n_patterns, work.filled_from = 0, -1
+        work.gaps.n_groups = work.shortfall_step = 0
         if are_ordinary(work.lines, self.n_columns, tile.n_padded):
             return True
-        if not self.has_conditionals.load():
+        if not self.has_precisions.load():
             with gil:
                 self.meet_first_gap()
-        return find_gaps(work.lines, self.n_columns, tile.n_rows, &work.gaps)
+        self.copy_by_rows(tile, work.lines, work.gaps.cells, self.width)
+        if not list_gaps(&work.gaps, tile.n_rows):
+            return False
+        group_rows(&work.gaps, tile.n_rows)
+        memset(work.shortfalls, 0, work.gaps.n_slots * sizeof(double))
+        return True
+
+    cdef void copy_by_rows(
+        self, const Tile* tile, double* lines, double* rows, Py_ssize_t row_step
+    ) noexcept nogil:
+        cdef Py_ssize_t size = self.n_columns
+        memset(lines + size * STEP, 0, (self.width - size) * STEP * sizeof(double))
+        transpose(lines, STEP, self.width, tile.n_padded, rows, row_step)
 
     cdef bint score(self, Source source, Tile* tile, double* scratch) noexcept nogil:
         if self.silent:
@@ -220,23 +208,39 @@ cdef class QuadraticTerm(Term):
             return False
         cdef Work* work = <Work*>scratch
         cdef Py_ssize_t size = self.n_columns, k, factor
-        if self.shares_work and not work.gaps.n_patterns:
+        cdef bint has_gaps = work.gaps.n_groups > 0
+        cdef const double* mean
+        cdef double* shortfalls
+        cdef Ahead ahead = Ahead(
+            Upcoming(
+                (<Dense>source).packed_row(tile.first_row + TILE),
+                (<Dense>source).packed_row(tile.first_row + 2 * TILE),
+            ),
+            1 + size * LANES // (4 * (1 if self.shares_work else self.n_components)),
+        )
+        if self.shares_work and not has_gaps:
             whiten(
                 work.lines, size, tile.n_padded, self.means + self.n_components * self.width,
-                self.bands, 0, NULL, work.rows,
+                self.bands, 0, NULL, work.rows, &ahead,
             )
             score_whitened(work.rows, size, self.whitened_means, self.width, self.peaks[0], tile)
             return True
+        if has_gaps and (
+            work.gaps.n_slots * self.n_components <= tile.n_rows * size * SHORTFALLS_PER_CELL
+        ):
+            work.shortfall_step = work.gaps.n_slots
         for k in range(self.n_components):
-            if work.gaps.n_patterns:
-                if k % LANES == 0:
-                    self.conditionals.complete(tile, work, k, tile.scores + k * STEP)
-                write_fills(&work.gaps, tile.n_rows, k % LANES, work.lines, 1, STEP)
-            factor = k * (self.n_factors > 1)
+            mean, factor = self.means + k * self.width, k * (self.n_factors > 1)
+            if has_gaps:
+                shortfalls = work.shortfalls + k * work.shortfall_step
+                complete(
+                    work.room, &work.gaps, mean, self.precision(k), shortfalls,
+                    tile.scores + k * STEP,
+                )
+                write_fills(&work.gaps, mean, shortfalls, work.lines, 1, STEP)
             whiten(
-                work.lines, size, tile.n_padded, self.means + k * self.width,
-                self.bands + factor * self.n_packed, self.peaks[factor], tile.scores + k * STEP,
-                NULL,
+                work.lines, size, tile.n_padded, mean, self.bands + factor * self.n_packed,
+                self.peaks[factor], tile.scores + k * STEP, NULL, &ahead,
             )
         return True
 
@@ -246,42 +250,46 @@ cdef class QuadraticTerm(Term):
         cdef Work* work = <Work*>scratch
         cdef Totals totals = self.totals(statistics)
         cdef Py_ssize_t size = self.n_columns, width = self.width, k
-        cdef bint has_gaps = work.gaps.n_patterns > 0, has_rows = False
+        cdef bint has_gaps = work.gaps.n_groups > 0, has_rows = False
         cdef bint is_shared = self.shares_work and not has_gaps
         cdef bint may_use_lanes = self.n_lane_sums > 0 and not is_shared
-        cdef bint is_narrow = may_use_lanes and size <= FEW_COLUMNS
+        cdef bint is_narrow = may_use_lanes and size <= FEW_COLUMNS and not has_gaps
         cdef double* sums = totals.shared_sums if is_shared else totals.sums
         cdef double* scatter
         cdef const double* shares
+        cdef const double* mean
+        cdef double* shortfalls
+        cdef double least = 0
         cdef Members members
-        for k in range(0 if is_narrow else self.n_components):
-            note_shares(tile.scores + k * STEP, tile.n_padded, totals.largest_shares + k)
+        members.count = tile.n_padded
         for k in range(self.n_components):
             shares, scatter = tile.scores + k * STEP, totals.scatters + k * self.scatter_step
-            if has_gaps and k % LANES == 0:
-                self.conditionals.add_uncertainty(
-                    tile, work, k, totals.largest_shares, scatter, self.scatter_step, width
-                )
-            members.count = tile.n_padded
+            mean, shortfalls = self.means + k * width, work.shortfalls + k * work.shortfall_step
             if not is_narrow:
-                list_members(&members, shares, tile.n_padded, totals.largest_shares[k])
+                note_shares(shares, tile.n_padded, totals.largest_shares + k)
+                least = NEGLIGIBLE * totals.largest_shares[k]
+                list_members(&members, shares, tile.n_padded, least)
+            if has_gaps:
+                add_uncertainty(
+                    work.room, &work.gaps, mean, self.precision(k), shares, least,
+                    <double*>NULL if work.shortfall_step else shortfalls, scatter,
+                )
             if may_use_lanes and members.count > self.lane_density * tile.n_padded:
                 if has_gaps:
-                    write_fills(&work.gaps, tile.n_rows, k % LANES, work.lines, 1, STEP)
+                    write_fills(&work.gaps, mean, shortfalls, work.lines, 1, STEP)
                 sum_in_lanes(
-                    work.lines, size, tile.n_padded, shares, NEGLIGIBLE * totals.largest_shares[k],
-                    self.means + k * width, work.weighted, totals.lane_sums + k * self.n_lane_sums,
+                    work.lines, size, tile.n_padded, shares, least, mean, work.weighted,
+                    totals.lane_sums + k * self.n_lane_sums,
                 )
                 continue
             if not has_rows:
-                memset(work.lines + size * STEP, 0, (width - size) * STEP * sizeof(double))
-                transpose(work.lines, STEP, width, tile.n_padded, work.rows, self.row_step)
+                self.copy_by_rows(tile, work.lines, work.rows, self.row_step)
                 has_rows = True
             if has_gaps and members.count:
-                write_fills(&work.gaps, tile.n_rows, k % LANES, work.rows, self.row_step, 1)
+                write_fills(&work.gaps, mean, shortfalls, work.rows, self.row_step, 1)
             totals.shared_counts[k] += is_shared * sum_rows(
-                work.rows, size, self.row_step, &members, shares, self.means + k * width,
-                work.centred, sums + k * width, <double*>NULL if is_shared else scatter, width,
+                work.rows, size, self.row_step, &members, shares, mean, work.centred,
+                sums + k * width, <double*>NULL if is_shared else scatter, width,
             )
         if is_shared:
             k = self.n_components
@@ -311,11 +319,12 @@ cdef class QuadraticTerm(Term):
         """Replace each NaN in float64 `cells` by its expectation under the responsibilities."""
         cdef Dense source = Dense(cells)
         cdef cnp.ndarray storage = aligned_doubles(self.prepare(source, True), False)
-        cdef Py_ssize_t size = self.n_columns, n_components = self.n_components, k, cell, row
+        cdef Py_ssize_t size = self.n_columns, n_components = self.n_components, k, cell, row, j
         cdef double* target = write_doubles(cells, source.n_rows * size)
         cdef const double* shares = read_doubles(responsibilities, source.n_rows * n_components)
         cdef Work* work = <Work*>write_doubles(storage, 0)
         cdef double* filled
+        cdef const double* mean
         cdef Py_ssize_t first
         cdef Tile tile
         for first from 0 <= first < source.n_rows by TILE:
@@ -324,15 +333,14 @@ cdef class QuadraticTerm(Term):
             if not self.load(source, &tile, <double*>work):
                 raise ValueError("a kernel was given cells that are too large")
             with nogil:
-                for k in range(n_components if work.gaps.n_patterns else 0):
-                    if k % LANES == 0:
-                        self.conditionals.complete(&tile, work, k, NULL)
-                    for cell in range(work.gaps.starts[tile.n_rows]):
-                        row = tile.first_row + work.gaps.rows[cell]
-                        filled = target + row * size + work.gaps.columns[cell]
-                        filled[0] = (filled[0] if k else 0) + (
-                            shares[row * n_components + k]
-                            * work.gaps.fills[cell * LANES + k % LANES]
+                for k in range(n_components if work.gaps.n_groups else 0):
+                    mean = self.means + k * self.width
+                    complete(work.room, &work.gaps, mean, self.precision(k), work.shortfalls, NULL)
+                    for cell in range(work.gaps.n_cells):
+                        row, j = tile.first_row + work.gaps.rows[cell], work.gaps.columns[cell]
+                        filled = target + row * size + j
+                        filled[0] = (filled[0] if k else 0) + shares[row * n_components + k] * (
+                            mean[j] - work.shortfalls[work.gaps.slots[cell]]
                         )
 
     def multiply(self, cnp.ndarray cells not None, cnp.ndarray components not None):
@@ -348,7 +356,7 @@ cdef class QuadraticTerm(Term):
         cdef Work* work = <Work*>write_doubles(storage, 0)
         cdef double* line
         cdef Tile tile
-        self.lay_out_work(source.n_rows, <double*>work)
+        lay_out_work(source.n_rows, self.n_columns, self.width, self.row_step, <double*>work)
         memset(work.centred, 0, size * sizeof(double))
         with nogil:
             while first < source.n_rows and 0 <= chosen[first] < self.n_components:
@@ -359,7 +367,7 @@ cdef class QuadraticTerm(Term):
                 source.load_columns(&tile, 0, size, work.lines)
                 whiten(
                     work.lines, size, tile.n_padded, work.centred,
-                    self.bands + k * (self.n_factors > 1) * self.n_packed, 0, NULL, work.rows,
+                    self.bands + k * (self.n_factors > 1) * self.n_packed, 0, NULL, work.rows, NULL,
                 )
                 for j in range(size):
                     line = work.rows + j * STEP

@@ -5,6 +5,11 @@ cdef enum:
     FEW_COLUMNS = 4     # up to here, all that a component needs stays in registers
 
 
+cdef struct Ahead:
+    Upcoming upcoming
+    Py_ssize_t n_lines      # to fetch beside each two vectors of rows
+
+
 cdef inline Py_ssize_t first_band(Py_ssize_t n_columns) noexcept nogil:
     """The short band comes first, where it has no rectangle above its triangle."""
     return (n_columns - 1) % BAND + 1
@@ -69,13 +74,16 @@ cdef inline void add_log_density(double* scores, vec squares, double peak) noexc
 
 cdef inline void whiten_rows(
     const double* lines, Py_ssize_t n_columns, Py_ssize_t n_padded, const double* mean,
-    const double* table, double peak, double* scores, double* whitened, Py_ssize_t head,
+    const double* table, double peak, double* scores, double* whitened, Ahead* ahead,
+    Py_ssize_t head,
 ) noexcept nogil:
     cdef vec[2] squares
     cdef const double* band
     cdef double* kept
     cdef Py_ssize_t row, first
     for row from 0 <= row < n_padded by 2 * LANES:
+        if ahead != NULL:
+            fetch_upcoming(&ahead.upcoming, ahead.n_lines)
         squares[0], squares[1] = splat(0.0), splat(0.0)
         kept = whitened if whitened == NULL else whitened + row
         band = whiten_band(lines + row, mean, table, 0, kept, squares, head)
@@ -113,7 +121,7 @@ cdef inline void score_few_columns(
 
 cdef void whiten(
     const double* lines, Py_ssize_t n_columns, Py_ssize_t n_padded, const double* mean,
-    const double* table, double peak, double* scores, double* whitened,
+    const double* table, double peak, double* scores, double* whitened, Ahead* ahead,
 ) noexcept nogil:
     """Write z = U'(x - mean) to `whitened` or, if that is NULL, add peak - z'z / 2 to `scores`."""
     cdef Py_ssize_t head = first_band(n_columns)
@@ -124,17 +132,17 @@ cdef void whiten(
     elif n_columns == 3 and whitened == NULL:
         score_few_columns(lines, n_padded, mean, table, peak, scores, 3)
     elif head == 1:
-        whiten_rows(lines, n_columns, n_padded, mean, table, peak, scores, whitened, 1)
+        whiten_rows(lines, n_columns, n_padded, mean, table, peak, scores, whitened, ahead, 1)
     elif head == 2:
-        whiten_rows(lines, n_columns, n_padded, mean, table, peak, scores, whitened, 2)
+        whiten_rows(lines, n_columns, n_padded, mean, table, peak, scores, whitened, ahead, 2)
     elif head == 3:
-        whiten_rows(lines, n_columns, n_padded, mean, table, peak, scores, whitened, 3)
+        whiten_rows(lines, n_columns, n_padded, mean, table, peak, scores, whitened, ahead, 3)
     elif head == 4:
-        whiten_rows(lines, n_columns, n_padded, mean, table, peak, scores, whitened, 4)
+        whiten_rows(lines, n_columns, n_padded, mean, table, peak, scores, whitened, ahead, 4)
     elif head == 5:
-        whiten_rows(lines, n_columns, n_padded, mean, table, peak, scores, whitened, 5)
+        whiten_rows(lines, n_columns, n_padded, mean, table, peak, scores, whitened, ahead, 5)
     else:
-        whiten_rows(lines, n_columns, n_padded, mean, table, peak, scores, whitened, 6)
+        whiten_rows(lines, n_columns, n_padded, mean, table, peak, scores, whitened, ahead, 6)
 
 
 cdef inline void square_distances(

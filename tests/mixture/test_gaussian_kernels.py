@@ -130,6 +130,13 @@ def test_draws_are_coloured_noise(instruction_set, form, n_rows, n_columns):
         assert_allclose(drawn, expected, atol=1e-12)
 
 
+@pytest.mark.parametrize("n_components", [2, 11])
+def test_many_rows_with_few_patterns_of_gaps(instruction_set, n_components):
+    X, settings = problem("full", 150, 21, n_components, spread=1.5)
+    X[::2, 2:] = X[1::4, :9] = X[3:40:4, 5] = np.nan
+    check_step(X, settings)
+
+
 @pytest.mark.parametrize("spread", [20, 1e6])
 def test_tied_clusters_far_apart(instruction_set, spread):
     check_step(*problem("tied", 60, 6, 3, spread=spread))
