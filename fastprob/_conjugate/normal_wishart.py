@@ -7,14 +7,13 @@ Equally, the covariance inv(L) is inverse-Wishart with scale `inverse_scale`. sc
 over its degrees of freedom.
 
 Independent columns are a batch of one-dimensional models: means (K, D, 1), inverse scales
-(K, D, 1, 1). Components that share one precision are built from `update_mean`, `mean_kl` and the
-``wishart_`` functions.
+(K, D, 1, 1).
 """
 
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import digamma, gammaln
+from scipy.special import gammaln
 
 
 class NormalWishart(NamedTuple):
@@ -67,32 +66,17 @@ def update_mean(
 
 def log_normaliser(q: NormalWishart) -> np.ndarray:
     """The evidence of n rows is the rise in this, less n d log(2 pi) / 2."""
-    of_mean = 0.5 * q.inverse_scale.shape[-1] * np.log(2 * np.pi / q.mean_precision)
-    return of_mean + wishart_log_normaliser(q.degrees_of_freedom, q.inverse_scale)
-
-
-def expected_log_density_at_mean(q: NormalWishart) -> np.ndarray:
-    """E[log N(x | mu, inv(L))] at x = mean.
-
-    Elsewhere, subtract (x - mean)' E[L] (x - mean) / 2, with E[L] = inv(inverse_scale / dof).
-    """
     n_features = q.inverse_scale.shape[-1]
-    log_det = wishart_expected_log_det(q.degrees_of_freedom, q.inverse_scale)
-    return 0.5 * (log_det - n_features * (np.log(2 * np.pi) + 1 / q.mean_precision))
-
-
-def kl_divergence(q: NormalWishart, p: NormalWishart) -> np.ndarray:
-    return mean_kl(q, p) + wishart_kl(
-        q.degrees_of_freedom, q.inverse_scale, p.degrees_of_freedom, p.inverse_scale
+    log_multigamma = gammaln(half_degrees(np.asarray(q.degrees_of_freedom), n_features)).sum(
+        axis=-1
     )
-
-
-def mean_kl(q: NormalWishart, p: NormalWishart) -> np.ndarray:
-    """KL(q(mu | L), p(mu | L)), averaged over q(L)."""
-    ratio = p.mean_precision / q.mean_precision
-    distance = whitened_square(q.inverse_scale, (q.mean - p.mean)[..., None])
-    spread = q.inverse_scale.shape[-1] * (ratio - 1 - np.log(ratio))
-    return 0.5 * (spread + p.mean_precision * q.degrees_of_freedom * distance)
+    pivots = np.linalg.cholesky(q.inverse_scale / 2).diagonal(axis1=-2, axis2=-1)
+    return (
+        n_features / 2 * np.log(2 * np.pi / q.mean_precision)
+        + n_features * (n_features - 1) / 4 * np.log(np.pi)
+        + log_multigamma
+        - q.degrees_of_freedom * np.log(pivots).sum(axis=-1)
+    )
 
 
 def predictive(q: NormalWishart) -> StudentT:
@@ -105,49 +89,15 @@ def marginal_of_mean(q: NormalWishart) -> StudentT:
     return _student_t(q, 1 / q.mean_precision)
 
 
-def wishart_log_normaliser(degrees_of_freedom: np.ndarray, inverse_scale: np.ndarray) -> np.ndarray:
-    n_features = inverse_scale.shape[-1]
-    log_multigamma = gammaln(_half_degrees(degrees_of_freedom, n_features)).sum(axis=-1)
-    log_multigamma = log_multigamma + n_features * (n_features - 1) / 4 * np.log(np.pi)
-    return log_multigamma - 0.5 * degrees_of_freedom * log_determinant(inverse_scale / 2)
-
-
-def wishart_expected_log_det(
-    degrees_of_freedom: np.ndarray, inverse_scale: np.ndarray
-) -> np.ndarray:
-    """E[log det L]."""
-    halves = _half_degrees(degrees_of_freedom, inverse_scale.shape[-1])
-    return digamma(halves).sum(axis=-1) - log_determinant(inverse_scale / 2)
-
-
-def wishart_kl(
-    q_degrees: np.ndarray,
-    q_inverse_scale: np.ndarray,
-    p_degrees: np.ndarray,
-    p_inverse_scale: np.ndarray,
-) -> np.ndarray:
-    trace = whitened_square(q_inverse_scale, np.linalg.cholesky(p_inverse_scale))
-    return (
-        wishart_log_normaliser(p_degrees, p_inverse_scale)
-        - wishart_log_normaliser(q_degrees, q_inverse_scale)
-        + 0.5 * (q_degrees - p_degrees) * wishart_expected_log_det(q_degrees, q_inverse_scale)
-        + 0.5 * q_degrees * (trace - q_inverse_scale.shape[-1])
-    )
-
-
-def log_determinant(matrix: np.ndarray) -> np.ndarray:
-    """Of positive definite matrices; any other raises `numpy.linalg.LinAlgError`."""
-    return 2 * np.log(np.linalg.cholesky(matrix).diagonal(axis1=-2, axis2=-1)).sum(axis=-1)
-
-
 def _student_t(q: NormalWishart, inflation: np.ndarray) -> StudentT:
     degrees = q.degrees_of_freedom - (q.inverse_scale.shape[-1] - 1)
     factor = np.asarray(inflation / degrees)[..., None, None]
     return StudentT(q.mean, factor * q.inverse_scale, degrees)
 
 
-def _half_degrees(degrees_of_freedom: np.ndarray, n_features: int) -> np.ndarray:
-    return 0.5 * (np.asarray(degrees_of_freedom)[..., None] - np.arange(n_features))
+def half_degrees(degrees: np.ndarray, size: int) -> np.ndarray:
+    """The arguments of the gamma functions in a Wishart's normaliser."""
+    return (degrees[..., None] - np.arange(size)) / 2
 
 
 def whitened_square(matrix: np.ndarray, columns: np.ndarray) -> np.ndarray:

@@ -22,7 +22,7 @@ import numpy as np
 from scipy.special import digamma, gammaln
 
 from .. import _kernels
-from .._conjugate.normal_wishart import NormalWishart, update_mean
+from .._conjugate.normal_wishart import NormalWishart, half_degrees, update_mean
 from .._engine.model import Parameters
 from .._engine.rows import Data, Rows, dense_cells
 from .._engine.sweep import Pass, Statistics
@@ -195,8 +195,3 @@ class VariationalGaussian(Gaussian):
 
     def is_degenerate(self, parameters: Parameters) -> bool:
         return False  # The prior keeps the bound finite.
-
-
-def half_degrees(degrees: np.ndarray, size: int) -> np.ndarray:
-    """The arguments of the gamma functions in a Wishart's normaliser."""
-    return (degrees[..., None] - np.arange(size)) / 2

@@ -11,12 +11,13 @@ from scipy.special import gammaln
 
 from .. import _kernels
 from .._conjugate import dirichlet
+from .._conjugate.normal_wishart import half_degrees
 from .._engine.model import MixtureProblem, Model, Parameters, Point
 from .._engine.rows import Data, Rows
 from .._engine.sweep import Pass, Statistics
 from .._families.gaussian import FACTORS
 from .._families.gaussian_forms import HALF_LOG_2PI
-from .._families.gaussian_variational import VariationalGaussian, half_degrees
+from .._families.gaussian_variational import VariationalGaussian
 
 
 class BoundProblem(MixtureProblem):

@@ -47,18 +47,12 @@ def test_normal_wishart_evidence_in_closed_form():
     assert rise - 2 * np.log(2 * np.pi) == pytest.approx(-10.681061367454667, abs=1e-13)
 
 
-def test_normal_wishart_elbo_and_chain_rule_give_the_evidence():
+def test_normal_wishart_chain_rule_gives_the_evidence():
     rows = np.random.default_rng(0).normal(size=(4, 9, 3)) * [1, 2, 3] + 5
     prior = NormalWishart(np.array([1.0, 2, 3]), 0.3, 4.5, np.eye(3) + 0.4)
     q = normal_wishart.update(prior, *statistics(rows))
     evidence = normal_wishart.log_normaliser(q) - normal_wishart.log_normaliser(prior)
     evidence -= 27 / 2 * np.log(2 * np.pi)
-
-    centred = rows - q.mean[:, None]
-    precision = q.degrees_of_freedom * np.linalg.inv(q.inverse_scale)
-    expected = 9 * normal_wishart.expected_log_density_at_mean(q)
-    expected -= 0.5 * np.einsum("kni,kij,knj->k", centred, precision, centred)
-    assert_allclose(expected - normal_wishart.kl_divergence(q, prior), evidence)
 
     belief, total = prior, 0
     for row in rows[0]:
@@ -71,4 +65,4 @@ def test_an_empty_component_keeps_the_prior():
     prior = NormalWishart(np.array([1.0, 2.0]), 0.3, 4.5, np.eye(2))
     q = normal_wishart.update(prior, np.zeros(3), np.full((3, 2), 1e18), np.zeros((3, 2, 2)))
     assert (q.mean == prior.mean).all()
-    assert_allclose(normal_wishart.kl_divergence(q, prior), 0, atol=1e-14)
+    assert (q.inverse_scale == prior.inverse_scale).all()

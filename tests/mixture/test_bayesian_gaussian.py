@@ -5,11 +5,10 @@ import pytest
 import sklearn.mixture
 from numpy.testing import assert_allclose
 from scipy import stats
-from scipy.special import gammaln, logsumexp, multigammaln
+from scipy.special import digamma, gammaln, logsumexp, multigammaln
 from sklearn.datasets import load_iris
 
 from fastprob import BayesianGaussianMixture
-from fastprob._conjugate import normal_wishart
 
 every_form = pytest.mark.parametrize("form", ["full", "tied", "diag", "spherical"])
 every_prior = pytest.mark.parametrize("prior", ["dirichlet_process", "dirichlet_distribution"])
@@ -91,18 +90,27 @@ def test_one_component_has_the_exact_evidence_and_predictive(form):
     assert model.predictive_log_density(IRIS[77:78]) == pytest.approx(one_more, abs=1e-10)
 
 
+def normal_wishart_divergence(model, k):
+    """KL from a full component's posterior to the prior."""
+    size, precision = model.n_features_in_, model.precisions_[k]
+    degrees, prior_degrees = model.degrees_of_freedom_[k], model.degrees_of_freedom_prior_
+    posterior = stats.wishart(degrees, precision / degrees)
+    prior = stats.wishart(prior_degrees, np.linalg.inv(model.covariance_prior_))
+    # The prior's log density is linear in the precision and in its log determinant.
+    shortfall = (digamma((degrees - np.arange(size)) / 2) - np.log(degrees / 2)).sum()
+    expected = prior.logpdf(precision) + (prior_degrees - size - 1) / 2 * shortfall
+    ratio = model.mean_precision_prior_ / model.mean_precision_[k]
+    shift = model.means_[k] - model.mean_prior_
+    distance = model.mean_precision_prior_ * shift @ precision @ shift
+    return (size * (ratio - 1 - np.log(ratio)) + distance) / 2 - posterior.entropy() - expected
+
+
 @every_prior
 def test_the_elbo_is_the_normalisers_less_the_divergences(prior):
     X = np.where(np.random.default_rng(0).random(IRIS.shape) < 0.1, np.nan, IRIS)
     model = BayesianGaussianMixture(3, weight_concentration_prior_type=prior, random_state=0).fit(X)
-    degrees, alpha = model.degrees_of_freedom_, model.weight_concentration_prior_
-    scales = model.covariances_ * degrees[:, None, None]
-    divergence = normal_wishart.kl_divergence(
-        normal_wishart.NormalWishart(model.means_, model.mean_precision_, degrees, scales),
-        normal_wishart.NormalWishart(
-            model.mean_prior_, np.array(1.0), np.array(4.0), model.covariance_prior_
-        ),
-    ).sum()
+    alpha = model.weight_concentration_prior_
+    divergence = sum(normal_wishart_divergence(model, k) for k in range(3))
     rng = np.random.default_rng(0)
     if prior == "dirichlet_process":
         pairs = [(pair, [1, alpha]) for pair in zip(*model.weight_concentration_, strict=True)]
