@@ -1,4 +1,4 @@
-"""One pool of Python threads, which maps `nogil` kernels over blocks of work.
+"""How many threads to use, and mapping `nogil` kernels over blocks of work on the pool.
 
 Callers cut their work by its shape alone and merge the results in order, so no result depends
 on the number of threads.
@@ -12,10 +12,9 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
-if TYPE_CHECKING:
-    from concurrent.futures import ThreadPoolExecutor
+from . import _kernels
 
 Block = TypeVar("Block")
 Result = TypeVar("Result")
@@ -75,17 +74,7 @@ def _default_count() -> int:
     return os.cpu_count() or 1
 
 
-@cache
-def _pool() -> ThreadPoolExecutor:
-    from concurrent.futures import ThreadPoolExecutor
-
-    # Threads start only when every earlier one is busy.
-    return ThreadPoolExecutor(MAX_THREADS, thread_name_prefix="fastprob")
-
-
-if hasattr(os, "register_at_fork"):
-    # A child inherits the pool but none of its threads, and may have been given other cores.
-    os.register_at_fork(after_in_child=_pool.cache_clear)
+if hasattr(os, "register_at_fork"):  # A child may have been given other cores.
     os.register_at_fork(after_in_child=_default_count.cache_clear)
 
 
@@ -117,23 +106,10 @@ def map_blocks(function: Callable[[Block], Result], blocks: Sequence[Block]) -> 
                 except Exception as error:
                     errors[index] = error
         finally:
+            waiting.clear()
             _requested.reset(token)
 
-    # A cancelled helper stays queued until a thread gets to it. It must not keep the data alive.
-    helpers, job = [], [work]
-    try:
-        try:
-            for _ in range(n_helpers):
-                helpers.append(_pool().submit(lambda: job[0]()))
-        except RuntimeError:
-            pass  # No thread can start, as in an exit handler. The caller does the rest.
-        work()
-    finally:
-        waiting.clear()
-        for helper in helpers:
-            if not helper.cancel():
-                helper.result()
-        job.clear()
+    _kernels.pool.share(work, n_helpers)
     if errors:
         raise errors[min(errors)]
     return results

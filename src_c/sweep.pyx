@@ -13,6 +13,7 @@ from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t, uintptr_t
 from libc.string cimport memcmp, memcpy
 
 from arrays cimport checked_data, read_doubles, read_indices, write_doubles, write_indices
+from pool cimport run_blocks
 from simd cimport (
     LANES, absolute, all_lanes, drop, fma, keep, load, mask, maximum, prefetch, select, splat,
     store, sum_lanes, transpose_4x4, transpose_8x4, vec, vector_log, vector_log1p,

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .. import _kernels
-from .._threads import map_blocks, split_range, thread_count
+from .._threads import thread_count
 from .faults import CellRule, explain
 from .rows import Rows
 
@@ -18,10 +17,10 @@ if TYPE_CHECKING:
     from .._kernels.sweep import Sweep, Term
 
 # Work is measured in the terms' rough count of cycles.
-INLINE_CYCLES = 500_000  # less than this does not repay waking a thread
-BLOCK_CYCLES = 1_000_000  # the least for a block, once there are more than two
+INLINE_CYCLES = 150_000  # less than this does not repay waking a thread
+BLOCK_CYCLES = 1_000_000  # the least for a block, once there are more than a few
+FEW_BLOCKS = 8
 CALL_CYCLES = 150_000_000  # the most between two chances to see Ctrl-C
-MOST_BLOCKS = 64
 CYCLES_PER_TOTAL = 100  # of work, to be worth zeroing and merging one more copy of a total
 MOST_TOTALS = 4_000_000  # in all blocks together, once there are more than two
 FEW_TOTALS = 20_000  # in one block
@@ -79,20 +78,20 @@ class Pass:
         """The kernel's flat vector of totals."""
         sweep = self.sweep
         if sweep.cycles < INLINE_CYCLES:
-            return self._run(0, sweep.n_rows, sweep.new_totals())
-        affordable = min(sweep.cycles / CYCLES_PER_TOTAL, MOST_TOTALS) / sweep.n_totals
-        blocks = self._cut(affordable)
+            return self._run_inline(sweep.new_totals())
+        n_blocks = self._count_blocks(
+            min(sweep.cycles / CYCLES_PER_TOTAL, MOST_TOTALS) / sweep.n_totals
+        )
         # Large totals are held for one block a thread at a time. They add in order all the same.
-        wave = len(blocks) if sweep.n_totals < FEW_TOTALS else thread_count()
-        totals = None
-        for first in range(0, len(blocks), wave):
-            results = [sweep.new_totals() for _ in blocks[first : first + wave]]
-            self._run_blocks(blocks[first : first + wave], results)
-            totals = results.pop(0) if totals is None else totals
-            while results:
-                totals += results.pop(0)
-        assert totals is not None
-        return totals
+        wave = n_blocks if sweep.n_totals < FEW_TOTALS else thread_count()
+        held: list[np.ndarray] = []
+        for first in range(0, n_blocks, wave):
+            count = min(wave, n_blocks - first)
+            held += [sweep.new_totals() for _ in range(count)]
+            self._run_blocks(held[-count:], first, n_blocks)
+            while len(held) > 1:
+                held[0] += held.pop(1)
+        return held[0]
 
     def lines(self, dtype: Any = np.float64) -> np.ndarray:
         """An array with a line, or one number, for each row. `dtype` may be float32."""
@@ -104,27 +103,26 @@ class Pass:
         else:
             result = np.empty((sweep.n_rows, sweep.n_components), dtype)
         if sweep.cycles < INLINE_CYCLES:
-            return self._run(0, sweep.n_rows, result)
-        blocks = self._cut(MOST_BLOCKS)
-        self._run_blocks(blocks, [result] * len(blocks))
+            return self._run_inline(result)
+        n_blocks = self._count_blocks(kernel.MAX_BLOCKS)
+        self._run_blocks([result] * n_blocks, 0, n_blocks)
         return result
 
-    def _cut(self, most: float) -> list[list[tuple[int, int]]]:
-        """Each block's ranges of rows. Blocks number a power of two, which most cores divide."""
-        wanted = min(most, self.sweep.cycles / BLOCK_CYCLES, MOST_BLOCKS)
-        n_blocks = 1 << (max(2, int(wanted)).bit_length() - 1)
-        n_rounds = 1 + int(self.sweep.cycles / (n_blocks * CALL_CYCLES))
-        calls = split_range(self.sweep.n_rows, n_rounds * n_blocks, _kernels.sweep.TILE_ROWS)
-        return [calls[block::n_blocks] for block in range(min(n_blocks, len(calls)))]
+    def _count_blocks(self, most: float) -> int:
+        """A power of two, which most machines' cores divide."""
+        cycles = self.sweep.cycles
+        worthwhile = max(cycles / BLOCK_CYCLES, min(2 * cycles / INLINE_CYCLES, FEW_BLOCKS))
+        wanted = min(most, worthwhile, _kernels.sweep.MAX_BLOCKS)
+        return 1 << (max(2, int(wanted)).bit_length() - 1)
 
-    def _run_blocks(self, blocks: list[list[tuple[int, int]]], results: list[np.ndarray]) -> None:
-        """Run each block into its result, in rounds of short calls."""
-        for ranges in zip_longest(*blocks):
-            calls = [(*rows, result) for rows, result in zip(ranges, results, strict=True) if rows]
-            map_blocks(lambda call: self._run(*call), calls)
+    def _run_blocks(self, results: list[np.ndarray], first: int, n_blocks: int) -> None:
+        """Run blocks from `first` on into their results, in rounds of short calls."""
+        n_shares = n_blocks * (1 + int(self.sweep.cycles / (n_blocks * CALL_CYCLES)))
+        for share in range(first, n_shares, n_blocks):
+            if (bad_row := self.sweep.run(results, share, n_shares, thread_count())) >= 0:
+                raise explain(self.rows, bad_row, self.rules)
 
-    def _run(self, start: int, stop: int, result: np.ndarray) -> np.ndarray:
-        bad_row = self.sweep.run(start, stop, result)
-        if bad_row >= 0:
+    def _run_inline(self, result: np.ndarray) -> np.ndarray:
+        if (bad_row := self.sweep.run([result])) >= 0:
             raise explain(self.rows, bad_row, self.rules)
         return result

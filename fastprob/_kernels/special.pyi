@@ -5,7 +5,7 @@ def evaluate(
     operation: int,
     x: object,
     axis: object,
-    map_blocks: Callable[..., list[Any]],
+    thread_count: Callable[[], int],
     combination: int = ...,
     operand: object = ...,
     keepdims: bool = ...,

@@ -8,7 +8,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from .. import _kernels
 from .._checks import as_array, is_readable
-from .._threads import map_blocks
+from .._threads import thread_count
 
 Axis = int | tuple[int, ...] | None
 
@@ -37,7 +37,9 @@ def evaluate(
     """
     single = type(x) is np.ndarray and x.dtype == FLOAT32
     kernels = _kernels.special32 if single else _kernels.special
-    return kernels.evaluate(operation, x, axis, map_blocks, combination, operand, keepdims, signed)
+    return kernels.evaluate(
+        operation, x, axis, thread_count, combination, operand, keepdims, signed
+    )
 
 
 def convert_and_evaluate(

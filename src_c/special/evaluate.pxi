@@ -11,6 +11,8 @@ cimport cython
 cimport numpy as cnp
 from libc.stdint cimport uint64_t
 from libc.stdlib cimport free, malloc
+from libcpp.atomic cimport atomic
+from pool cimport run_blocks
 from simd cimport prefetch
 
 cdef extern from "<cmath>":
@@ -31,11 +33,16 @@ cdef enum:  # Operations, as numbered in fastprob/special/_evaluate.py.
 cdef enum:  # What the operand does to the input.
     NO_OPERAND, WEIGH, ADD, MULTIPLY
 
+cdef enum:  # What a block may find, as bits.
+    DOUBTFUL = 1
+    OUT_OF_MEMORY = 2
+
 cdef enum:
-    BLOCK_BYTES = 524288
+    BLOCK_BYTES = 65536
     # Threads that first touch the same huge page both clear it, so large blocks span several.
     LARGE_BLOCK_BYTES = 4194304
     FEW_BLOCKS = 8
+    SHARED_BYTES = 393216   # Less does not repay waking a thread.
 
 cnp.import_array()
 
@@ -53,7 +60,7 @@ cdef inline Py_ssize_t summary_size(const Plan* plan) noexcept nogil:
     return 3 * whole_vectors(plan.across.piece)
 
 
-cdef real* new_workspace(const Plan* plan, Tile* tile, real** summaries) except NULL nogil:
+cdef real* new_workspace(const Plan* plan, Tile* tile, real** summaries) noexcept nogil:
     """Room for a tile's copies, and a summary at each level of halving. The caller frees it."""
     cdef Py_ssize_t width = plan.across.piece, depth = plan.along.piece, levels = 1
     cdef Py_ssize_t copy_size = whole_vectors(
@@ -66,8 +73,7 @@ cdef real* new_workspace(const Plan* plan, Tile* tile, real** summaries) except 
         (N_ARRAYS * copy_size + levels * summary_size(plan)) * sizeof(real) + 64
     )
     if memory == NULL:
-        with gil:
-            raise MemoryError
+        return NULL
     summaries[0] = <real*>((<size_t>memory + 63) & ~<size_t>63)
     for array in range(N_ARRAYS):
         tile.copies[array] = summaries[0] + levels * summary_size(plan) + array * copy_size
@@ -75,10 +81,12 @@ cdef real* new_workspace(const Plan* plan, Tile* tile, real** summaries) except 
     return memory
 
 
-cdef bint evaluate_groups(const Plan* plan, Py_ssize_t start, Py_ssize_t stop) except -1 nogil:
+cdef int evaluate_groups(const Plan* plan, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
     cdef Tile tile
     cdef real* summaries
     cdef real* workspace = new_workspace(plan, &tile, &summaries)
+    if workspace == NULL:
+        return OUT_OF_MEMORY
     cdef Summary summary = summary_at(summaries, whole_vectors(plan.across.piece))
     cdef Py_ssize_t group, n_tiles = plan.along.n_pieces
     cdef bint doubtful = False
@@ -88,7 +96,7 @@ cdef bint evaluate_groups(const Plan* plan, Py_ssize_t start, Py_ssize_t stop) e
         if plan.operation != LOGSUMEXP:
             normalise(plan, &tile, group, 0, n_tiles, summary)
     free(workspace)
-    return doubtful
+    return DOUBTFUL if doubtful else 0
 
 
 cdef inline Py_ssize_t share(Py_ssize_t count, Py_ssize_t index, Py_ssize_t of) noexcept nogil:
@@ -102,32 +110,40 @@ cdef class Job:
     """A plan in blocks: ranges of groups or, if groups are few, parts of each group."""
 
     cdef Plan plan
-    cdef object arrays  # kept alive for the threads
+    cdef atomic[int] findings
     cdef Py_ssize_t n_blocks, n_parts
     cdef real* summaries
 
     def __dealloc__(self):
         free(self.summaries)
 
-    cdef bint run(self, Py_ssize_t n_blocks, map_blocks) except -1:
+    cdef int run(self, Py_ssize_t n_blocks, Py_ssize_t n_threads) except -1:
         cdef Py_ssize_t group, n_groups = self.plan.across.n_pieces
+        self.findings.store(0)
         self.n_parts = min(pieces(n_blocks, n_groups), self.plan.along.n_pieces)
         if self.n_parts == 1:
             self.n_blocks = min(n_blocks, n_groups)
-            return any(map_blocks(self.evaluate_block, range(self.n_blocks)))
+            run_blocks(evaluate_block, <void*>self, self.n_blocks, n_threads)
+            return self.findings.load()
 
         self.n_blocks = n_groups * self.n_parts
         self.summaries = <real*>malloc(self.n_blocks * summary_size(&self.plan) * sizeof(real))
         if self.summaries == NULL:
-            raise MemoryError
-        map_blocks(self.summarise_part, range(self.n_blocks))
-        cdef bint doubtful = False
+            return OUT_OF_MEMORY
+        run_blocks(summarise_part, <void*>self, self.n_blocks, n_threads)
+        if self.findings.load():
+            return OUT_OF_MEMORY
         for group in range(n_groups):
             self.merge_parts(group)
-            doubtful |= conclude(&self.plan, self.summary(group, 0), group)
+            if conclude(&self.plan, self.summary(group, 0), group):
+                self.findings.store(DOUBTFUL)
         if self.plan.operation != LOGSUMEXP:
-            map_blocks(self.normalise_part, range(self.n_blocks))
-        return doubtful
+            run_blocks(normalise_part, <void*>self, self.n_blocks, n_threads)
+        return self.findings.load()
+
+    cdef bint note(self, int findings) noexcept nogil:
+        self.findings.fetch_or(findings)
+        return findings < OUT_OF_MEMORY
 
     cdef Summary summary(self, Py_ssize_t group, Py_ssize_t part) noexcept nogil:
         cdef Py_ssize_t size = summary_size(&self.plan)
@@ -144,13 +160,15 @@ cdef class Job:
                 part += 2 * gap
             gap *= 2
 
-    cdef int work_on_part(self, Py_ssize_t block, bint normalising) except -1 nogil:
+    cdef int work_on_part(self, Py_ssize_t block, bint normalising) noexcept nogil:
         cdef Py_ssize_t group = block // self.n_parts, part = block % self.n_parts
         cdef Py_ssize_t start = share(self.plan.along.n_pieces, part, self.n_parts)
         cdef Py_ssize_t stop = share(self.plan.along.n_pieces, part + 1, self.n_parts)
         cdef Tile tile
         cdef real* spare
         cdef real* workspace = new_workspace(&self.plan, &tile, &spare)
+        if workspace == NULL:
+            return OUT_OF_MEMORY
         if normalising:
             normalise(&self.plan, &tile, group, start, stop, self.summary(group, 0))
         else:
@@ -158,24 +176,20 @@ cdef class Job:
         free(workspace)
         return 0
 
-    def evaluate_block(self, Py_ssize_t block):
-        cdef Py_ssize_t n_groups = self.plan.across.n_pieces
-        cdef bint doubtful
-        with nogil:
-            doubtful = evaluate_groups(
-                &self.plan,
-                share(n_groups, block, self.n_blocks),
-                share(n_groups, block + 1, self.n_blocks),
-            )
-        return doubtful
 
-    def summarise_part(self, Py_ssize_t block):
-        with nogil:
-            self.work_on_part(block, False)
+cdef bint evaluate_block(void* job, Py_ssize_t block) noexcept nogil:
+    cdef Py_ssize_t n_groups = (<Job>job).plan.across.n_pieces, n_blocks = (<Job>job).n_blocks
+    cdef Py_ssize_t start = share(n_groups, block, n_blocks)
+    cdef Py_ssize_t stop = share(n_groups, block + 1, n_blocks)
+    return (<Job>job).note(evaluate_groups(&(<Job>job).plan, start, stop))
 
-    def normalise_part(self, Py_ssize_t block):
-        with nogil:
-            self.work_on_part(block, True)
+
+cdef bint summarise_part(void* job, Py_ssize_t block) noexcept nogil:
+    return (<Job>job).note((<Job>job).work_on_part(block, False))
+
+
+cdef bint normalise_part(void* job, Py_ssize_t block) noexcept nogil:
+    return (<Job>job).note((<Job>job).work_on_part(block, True))
 
 
 cdef inline bint conforms(array, bint or_integers) noexcept:
@@ -247,7 +261,7 @@ cdef void describe_axes(
 
 
 def evaluate(
-    int operation, x, axis, map_blocks, int combination=NO_OPERAND, operand=None,
+    int operation, x, axis, thread_count, int combination=NO_OPERAND, operand=None,
     bint keepdims=False, bint signed_=False,
 ):
     """Return (result, sign, doubtful), or None if the arguments need converting or are wrong."""
@@ -257,7 +271,7 @@ def evaluate(
         operand = x
     elif not (conforms(operand, False) and broadcasts(operand, x)):
         return None
-    cdef bint valid, doubtful
+    cdef bint valid
     cdef uint64_t reduced = reduced_axes(axis, (<cnp.ndarray>x).ndim, &valid)
     if not valid or (<cnp.ndarray>x).ndim == 0:
         return None
@@ -282,19 +296,22 @@ def evaluate(
 
     cdef Py_ssize_t n_bytes = cnp.PyArray_SIZE(x) * sizeof(real)
     cdef Job job
+    cdef int findings
     if n_bytes <= TILE_BYTES:
-        doubtful = evaluate_groups(&plan, 0, plan.across.n_pieces)
-    elif n_bytes < 2 * BLOCK_BYTES:
+        findings = evaluate_groups(&plan, 0, plan.across.n_pieces)
+    elif n_bytes < SHARED_BYTES:
         with nogil:
-            doubtful = evaluate_groups(&plan, 0, plan.across.n_pieces)
+            findings = evaluate_groups(&plan, 0, plan.across.n_pieces)
     else:
         job = Job()
-        job.plan, job.arrays = plan, (x, operand, output, sign)
-        doubtful = job.run(
+        job.plan = plan
+        findings = job.run(
             max(min(n_bytes // BLOCK_BYTES, FEW_BLOCKS), n_bytes // LARGE_BLOCK_BYTES) & ~1,
-            map_blocks,
+            thread_count(),
         )
-    return scalar_or_array(output), None if sign is None else scalar_or_array(sign), doubtful
+    if findings >= OUT_OF_MEMORY:
+        raise MemoryError
+    return scalar_or_array(output), None if sign is None else scalar_or_array(sign), findings > 0
 
 
 cdef inline scalar_or_array(cnp.ndarray array):

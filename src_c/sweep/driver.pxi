@@ -20,13 +20,15 @@ cdef enum:
 
     COMPONENT_LIMIT = 10000
     CACHE_LINE = 8              # doubles
+    BLOCK_LIMIT = 64
+    OUT_OF_MEMORY = -2
 
 EXPECTED, NEAREST = GOAL_EXPECTED, GOAL_NEAREST
 LABELLED, OBJECTIVE = GOAL_LABELLED, GOAL_OBJECTIVE
 LOG_JOINT, LOG_NORMALISER = GOAL_LOG_JOINT, GOAL_LOG_NORMALISER
 RESPONSIBILITIES, LOG_RESPONSIBILITIES = GOAL_RESPONSIBILITIES, GOAL_LOG_RESPONSIBILITIES
 BEST_COMPONENT = GOAL_BEST_COMPONENT
-MAX_COMPONENTS = COMPONENT_LIMIT
+MAX_COMPONENTS, MAX_BLOCKS = COMPONENT_LIMIT, BLOCK_LIMIT
 
 
 cdef struct Part:
@@ -34,6 +36,27 @@ cdef struct Part:
     void* term
     void* source
     Py_ssize_t scratch, statistics
+
+
+cdef struct Block:
+    void* sweep
+    Py_ssize_t start, stop
+    void* target
+    bint single                 # whether the target holds float32
+    Py_ssize_t outcome          # a bad row, -1 or OUT_OF_MEMORY
+
+
+cdef bint run_block(void* blocks, Py_ssize_t index) noexcept nogil:
+    cdef Block* block = <Block*>blocks + index
+    cdef char* memory = <char*>PyMem_RawMalloc(((<Sweep>block.sweep).n_scratch + CACHE_LINE) * 8)
+    block.outcome = OUT_OF_MEMORY
+    if memory != NULL:
+        block.outcome = (<Sweep>block.sweep).run_tiles(
+            block.start, block.stop, <double*>(memory + (64 - <uintptr_t>memory % 64) % 64),
+            block.target, block.single,
+        )
+    PyMem_RawFree(memory)
+    return block.outcome == -1
 
 
 @cython.final
@@ -124,35 +147,57 @@ cdef class Sweep:
         counts = totals[AT_COUNTS:AT_COUNTS + self.n_components]
         return first[AT_OBJECTIVE], first[AT_ROW_CONSTANTS], counts, statistics
 
-    def run(self, Py_ssize_t start, Py_ssize_t stop, cnp.ndarray result not None):
-        """Add the rows from `start`, a multiple of TILE_ROWS, to the totals, or write their lines.
+    def run(
+        self, list results not None, Py_ssize_t first=0, Py_ssize_t n_shares=1,
+        Py_ssize_t n_threads=1,
+    ):
+        """Deal the tiles into even shares. From `first` on, each result takes one share.
 
-        Returns -1, or the row at which it stopped. Either that row has no finite score, or the
-        tile that holds it has a bad cell or label.
+        A result is a vector of totals to add to, or the array of lines to write. Returns -1, or
+        the row at which it stopped. Either that row has no finite score, or the tile that holds it
+        has a bad cell or label.
         """
-        if not 0 <= start <= stop <= self.n_rows or start % TILE:
+        cdef Block[BLOCK_LIMIT] blocks
+        cdef Py_ssize_t index, n_blocks = len(results)
+        if not (0 < n_blocks <= BLOCK_LIMIT and 0 <= first <= n_shares - n_blocks):
             raise ValueError("a sweep was given rows outside its data")
+        for index in range(n_blocks):
+            blocks[index] = Block(
+                <void*>self, self.start_of(first + index, n_shares),
+                self.start_of(first + index + 1, n_shares), NULL, False, -1,
+            )
+            self.aim(&blocks[index], results[index])
+        if n_blocks == 1:
+            with nogil:
+                run_block(blocks, 0)
+        else:
+            run_blocks(run_block, blocks, n_blocks, n_threads)
+        for index in range(n_blocks):
+            if blocks[index].outcome == OUT_OF_MEMORY:
+                raise MemoryError
+            if blocks[index].outcome >= 0:
+                return blocks[index].outcome
+        return -1
+
+    cdef Py_ssize_t start_of(self, Py_ssize_t share, Py_ssize_t n_shares) noexcept:
+        cdef Py_ssize_t n_tiles = (self.n_rows + TILE - 1) // TILE
+        cdef Py_ssize_t tile = n_tiles // n_shares * share + min(share, n_tiles % n_shares)
+        return min(tile * TILE, self.n_rows)
+
+    cdef int aim(self, Block* block, cnp.ndarray result) except -1:
         cdef int result_type = cnp.NPY_FLOAT64
         cdef Py_ssize_t size = self.n_rows
         if self.goal <= GOAL_OBJECTIVE:
             size = self.n_totals
         elif self.goal == GOAL_BEST_COMPONENT:
             result_type = cnp.NPY_INTP
-        elif cnp.PyArray_TYPE(result) == cnp.NPY_FLOAT32:
+        elif result is not None and cnp.PyArray_TYPE(result) == cnp.NPY_FLOAT32:
             result_type = cnp.NPY_FLOAT32
         if GOAL_LOG_JOINT <= self.goal <= GOAL_LOG_RESPONSIBILITIES:
             size *= self.n_components
-        cdef void* target = checked_data(result, result_type, size, True)
-
-        cdef char* memory = <char*>PyMem_RawMalloc((self.n_scratch + CACHE_LINE) * sizeof(double))
-        if memory == NULL:
-            raise MemoryError
-        cdef double* scratch = <double*>(memory + (64 - <uintptr_t>memory % 64) % 64)
-        cdef Py_ssize_t bad_row
-        with nogil:
-            bad_row = self.run_tiles(start, stop, scratch, target, result_type == cnp.NPY_FLOAT32)
-        PyMem_RawFree(memory)
-        return bad_row
+        block.target = checked_data(result, result_type, size, True)
+        block.single = result_type == cnp.NPY_FLOAT32
+        return 0
 
     cdef Py_ssize_t run_tiles(
         self, Py_ssize_t start, Py_ssize_t stop, double* scratch, void* target, bint single

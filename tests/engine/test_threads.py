@@ -80,3 +80,29 @@ def test_the_limit_is_restored_and_checked():
     assert thread_count() == before
     with pytest.raises(ValueError, match="n must be"), fastprob.threads(0):
         pass
+
+
+def test_helpers_take_part_and_are_reused():
+    meeting = threading.Barrier(3, timeout=30)
+    with fastprob.threads(3):
+        assert sorted(map_blocks(lambda _: meeting.wait(), range(3))) == [0, 1, 2]
+        n_threads = threading.active_count()
+        for _ in range(200):
+            fastprob.logsumexp(COUNTS)
+    assert threading.active_count() <= n_threads
+
+
+def test_the_first_bad_row_is_named_whichever_thread_meets_it():
+    X = COUNTS.copy()
+    X[[20_000, 20_500, 59_000], 3] = -1
+    with fastprob.threads(7), pytest.raises(ValueError, match="20000"):
+        fitted_rates(X)
+
+
+def test_large_statistics_add_in_the_same_order():
+    X = np.random.default_rng(0).gamma(1, 2, (3000, 3000))
+    results = set()
+    for n_threads in (1, 3):
+        with fastprob.threads(n_threads):
+            results.add(fitted_rates(X).tobytes())
+    assert len(results) == 1

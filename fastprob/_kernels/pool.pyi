@@ -1,0 +1,3 @@
+from collections.abc import Callable
+
+def share(work: Callable[[], None], n_helpers: int) -> None: ...
