@@ -315,4 +315,4 @@ def _read_rows(
     if not is_in_place and (source := open_source(X, ("y",), **given)) is not None:
         return read_source(source, groups is not None)
     whole, columns, labels = read_block(X, **given)
-    return Rows.split(whole, len(labels or ())), *whole.X.shape, columns, labels
+    return Rows.split(whole, len(labels or ())), len(whole.y), whole.X.shape[1], columns, labels

@@ -226,20 +226,23 @@ def _estimate(values: Floats, weights: Floats, q_weights: Floats | None, run: in
     each `run` of them, so errors come from the runs' sums.
     """
 
-    def run_sums(terms: Floats) -> Floats:
-        return terms.reshape(-1, run, terms.shape[1]).sum(axis=1)
+    def average(terms: Floats, weights: Floats) -> tuple[Floats, Floats]:
+        """The weighted mean, and each run's part in its error."""
+        by_run = weights.reshape(-1, run)
+        sums = np.einsum("ij,ijk->ik", by_run, terms.reshape(len(by_run), run, -1))
+        mean = sums.sum(axis=0)
+        sums -= np.outer(by_run.sum(axis=1), mean)
+        return mean, sums
 
     def expectation(terms: Floats, under_q: Floats | float) -> tuple[Floats, Floats]:
-        plain = weights @ terms
-        own = run_sums(weights[:, None] * (terms - plain))
-        if q_weights is None:
-            return plain, np.linalg.norm(own, axis=0)
-        for_q = q_weights @ terms
-        control = run_sums(q_weights[:, None] * (terms - for_q))
-        slope = np.sum(own * control, axis=0) / np.sum(control**2, axis=0)
-        slope = np.nan_to_num(slope, nan=1.0).clip(0, 1)
-        error = np.linalg.norm(own - slope * control, axis=0)
-        return plain - slope * (for_q - under_q), error
+        mean, errors = average(terms, weights)
+        if q_weights is not None:
+            for_q, control = average(terms, q_weights)
+            slope = _column_dots(errors, control) / _column_dots(control, control)
+            slope = np.nan_to_num(slope, nan=1.0).clip(0, 1)
+            mean -= slope * (for_q - under_q)
+            errors -= np.multiply(control, slope, out=control)
+        return mean, np.sqrt(_column_dots(errors, errors))
 
     mean, mean_error = expectation(values, 0.0)
     squares = (values - mean) ** 2
@@ -247,3 +250,7 @@ def _estimate(values: Floats, weights: Floats, q_weights: Floats | None, run: in
     variance = np.where(variance > 0, variance, weights @ squares)
     sd = np.sqrt(variance)
     return Estimate(mean, sd, np.maximum(mean_error / sd, variance_error / (2 * variance)))
+
+
+def _column_dots(first: Floats, second: Floats) -> Floats:
+    return np.einsum("ij,ij->j", first, second)

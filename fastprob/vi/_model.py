@@ -154,8 +154,11 @@ class Model(Target, Rebuilt):
         shape = draws.shape if name == "gradient" else draws.shape[:1]
         try:
             result = getattr(self, name)(self._bounds.constrain(draws))
-        except (np.linalg.LinAlgError, OverflowError):
-            # A fit looks far into the tails, where a covariance may be singular to rounding.
+        except (ValueError, RuntimeError, ArithmeticError) as error:
+            # A fit looks far into the tails, where a scale may round to zero, or a covariance be
+            # singular. A callable that fails at the start too has another fault, and raises here.
+            if not isinstance(error, np.linalg.LinAlgError | OverflowError):
+                getattr(self, name)(self._bounds.constrain(np.tile(self._init, (len(draws), 1))))
             if len(draws) == 1:
                 return np.full(shape, np.nan)
             return np.concatenate([self._call(name, half) for half in np.array_split(draws, 2)])

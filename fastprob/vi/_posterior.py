@@ -111,7 +111,11 @@ class Posterior(Versioned):
         if not 0 < mass < 1:
             raise ValueError(f"mass must lie between 0 and 1, not {mass!r}")
         tails = [(1 - mass) / 2, (1 + mass) / 2]
-        limits = np.quantile(self._draws, tails, 0, weights=self._weights, method="inverted_cdf")
+        columns = self._draws.T.copy()  # Sorting along rows is much the faster.
+        order = columns.argsort()
+        cumulative = self._weights[order].cumsum(axis=1)
+        ranks = np.array([row[:-1].searchsorted(tails) for row in cumulative])
+        limits = np.take_along_axis(columns, np.take_along_axis(order, ranks, 1), 1).T
         if self._effects is None:
             return limits.T
         effects = slice(limits.shape[1], None)

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ._checks import Floats
-from ._distributions import LOG_2PI
-from ._whitening import antithetic, balanced_noise
+from ._distributions import Guide, MultivariateNormal, Normal
+from ._whitening import Whitening, antithetic, balanced_noise
 
 MAX_ADAPTED_DIM = 200
 SLICE_CENTRES = np.array([-2.4, -1.2, 0.0, 1.2, 2.4])  # In normal scores.
@@ -17,27 +17,19 @@ SLICE_SHARES = np.array([3, 4, 6, 4, 3]) / 32
 
 
 class Component(NamedTuple):
-    """A share of the draws comes from ``centre + width * factor @ noise``."""
-
     share: float
-    centre: Floats
-    width: float
-    factor: Floats | None = None  # Lower triangular; None is the identity.
+    normal: Guide
 
-    def log_density(self, x: Floats) -> Floats:
-        standard, log_volume = x - self.centre, x.shape[1] * math.log(self.width)
-        if self.factor is not None:
-            standard = standard @ np.linalg.inv(self.factor).T
-            log_volume += np.log(self.factor.diagonal()).sum()
-        squares = np.einsum("ij,ij->i", standard, standard) / self.width**2
-        return -0.5 * (squares + x.shape[1] * LOG_2PI) - log_volume
+
+def _dense(share: float, centre: Floats, factor: Floats) -> Component:
+    return Component(share, MultivariateNormal.from_cholesky(centre, factor))
 
 
 def first_proposal(dim: int) -> list[Component]:
     """Mostly q itself. Wider copies bound the weights, and find what lies in q's tails."""
     widths = (1.0, _next_width(dim), _next_width(dim) ** 2, 6.0)
     shares = (12 / 16, 2 / 16, 1 / 16, 1 / 16)
-    return [Component(s, np.zeros(dim), w) for s, w in zip(shares, widths, strict=True)]
+    return [Component(s, Normal(np.zeros(dim), w)) for s, w in zip(shares, widths, strict=True)]
 
 
 def _next_width(dim: int) -> float:
@@ -61,7 +53,7 @@ def adapted_proposal(x: Floats, weights: Floats) -> list[Component]:
     factor = np.linalg.cholesky(cov)
     step = _next_width(dim)
     ladder = {1.0: 5 / 32, step: 3 / 32, step**2: 2 / 32, 6.0: 1 / 32, 16.0: 1 / 32}
-    components = [Component(share, centre, width, factor) for width, share in ladder.items()]
+    components = [_dense(share, centre, width * factor) for width, share in ladder.items()]
 
     standard = (x - centre) @ np.linalg.inv(factor).T
     squares = np.minimum(np.einsum("ij,ij->i", standard, standard), 25 * dim)
@@ -77,7 +69,7 @@ def adapted_proposal(x: Floats, weights: Floats) -> list[Component]:
         shift, spread = _shrunk_normal(standard, local / local.sum(), axis)
         width = 1 + (step - 1) / 3
         components.append(
-            Component(share, centre + factor @ shift, width, factor @ np.linalg.cholesky(spread))
+            _dense(share, centre + factor @ shift, width * factor @ np.linalg.cholesky(spread))
         )
     return components
 
@@ -122,18 +114,16 @@ def draw(
     from ..special import logsumexp
 
     parts = []
-    for component in components:
-        n_pairs, dim = round(component.share * n_draws / 2), len(component.centre)
+    for share, normal in components:
+        n_pairs, dim = round(share * n_draws / 2), normal.dim
         if n_pairs > 50 * dim:  # With fewer, balancing would bend the draws' distribution.
             noise = balanced_noise(n_pairs, dim, rng)
         else:
             noise = antithetic(rng.standard_normal((n_pairs, dim)))
-        if component.factor is not None:
-            noise = noise @ component.factor.T
-        parts.append(component.centre + component.width * noise)
+        parts.append(Whitening(normal.mean, normal.scale, 0.0).place(noise))
     x = np.concatenate(parts)
     terms = [
-        component.log_density(x) + math.log(len(part) / len(x))
+        component.normal.log_prob(x) + math.log(len(part) / len(x))
         for component, part in zip(components, parts, strict=True)
     ]
     return x, logsumexp(np.array(terms), axis=0)

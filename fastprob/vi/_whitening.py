@@ -38,7 +38,9 @@ class Whitening(NamedTuple):
         return x @ self.root.T if self.dense else x * self.root
 
     def place(self, x: Floats) -> Floats:
-        return self.mean + self.steps(x)
+        points = self.steps(x)
+        points += self.mean
+        return points
 
     def locate(self, points: Floats) -> Floats:
         """The inverse of `place`."""
@@ -66,7 +68,10 @@ class Whitening(NamedTuple):
 
 def antithetic(noise: Floats) -> Floats:
     """Each row followed by its negative."""
-    return np.stack([noise, -noise], axis=1).reshape(-1, noise.shape[1])
+    pairs = np.empty((2 * len(noise), noise.shape[1]))
+    pairs[::2] = noise
+    np.negative(noise, out=pairs[1::2])
+    return pairs
 
 
 def balanced_noise(n_pairs: int, dim: int, rng: np.random.Generator) -> Floats:

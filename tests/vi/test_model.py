@@ -171,6 +171,19 @@ def test_single_precision_and_a_callable_that_changes_its_input(assert_matches, 
     assert_matches(vi.fit(vi.Model(log_joint, 3, gradient=gradient), seed=0), [3, 3, 3], 0.1)
 
 
+def test_a_callable_may_refuse_draws_that_round_to_a_bound(assert_matches):
+    exact = stats.gamma(3)
+
+    def log_joint(z):  # As PyTorch's distributions do.
+        if not np.all(np.float32(z) > 0):
+            raise ValueError("the scale must be positive")
+        return exact.logpdf(z[:, 0])
+
+    assert_matches(vi.fit(vi.Model(log_joint, 1, positive=True), seed=0), exact.mean(), exact.std())
+    with pytest.raises(ValueError, match="scale must be positive"):
+        vi.fit(vi.Model(log_joint, 1))
+
+
 def test_a_stated_prior_gives_the_other_form():
     prior = vi.Normal(0, 1)
     model = vi.Model(lambda z: prior.log_prob(z) + stats.norm.logpdf(2, z[:, 0]), 1, prior=prior)
