@@ -44,7 +44,9 @@ class MatrixTable(Table):
     def __init__(self, matrix: Any) -> None:
         n_rows, width = matrix.shape
         names = list(range(width))
-        super().__init__(names, n_rows, lambda j: matrix[:, j], named=False, matrix=lambda: matrix)
+        super().__init__(
+            names, n_rows, lambda j: matrix[:, j], named=False, matrix=lambda _: matrix
+        )
         self.matrix = matrix
 
 

@@ -124,6 +124,13 @@ def test_floats_are_not_copied():
         assert np.shares_memory(read_table(frame)[0].numbers(), frame["a"].to_numpy())
 
 
+def test_a_long_frame_is_one_matrix_only_if_that_needs_no_copy():
+    X = np.ones((5000, 3))
+    frame = pd.DataFrame(X, copy=False)
+    assert np.shares_memory(read_table(frame).matrix, X)
+    assert read_table(frame.assign(more=1)).matrix is None
+
+
 def test_odd_column_names():
     table = read_table(pd.DataFrame([[1, 2, 3]], columns=["a", 7, "a"]))
     assert table[2].numbers() == 3

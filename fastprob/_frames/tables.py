@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -22,7 +22,7 @@ class Table:
     """Columns of one length, each read when first asked for. ``table[j]`` is column j.
 
     `names` are as given, of any type and perhaps repeated. Where the input has none, they are
-    0, 1, ... and `named` is false.
+    0, 1, ... and `named` is false. `matrix` is told whether it may copy the cells.
     """
 
     def __init__(
@@ -32,7 +32,7 @@ class Table:
         cells_at: Callable[[int], Any],
         *,
         named: bool = True,
-        matrix: Callable[[], Any] = lambda: None,
+        matrix: Callable[[bool], Any] = lambda may_copy: None,
         objects: Callable[[], NDArray[Any]] | None = None,
     ) -> None:
         self.names = names
@@ -58,7 +58,7 @@ class Table:
 
         The columns are then all numbers, or all booleans. Integers may have become floats.
         """
-        cells = None if self.named and self.n_rows >= LONG_FRAME else self._matrix()
+        cells = self._matrix(self.n_rows < LONG_FRAME)
         if isinstance(cells, np.ndarray) and not is_readable(cells):
             return cells.astype(np.float64)
         return cells
@@ -87,7 +87,7 @@ class Table:
         """The given columns, or all, as a matrix in either order, which may be the input itself."""
         everything = list(range(len(self.names)))
         chosen = everything if positions is None else list(positions)
-        if chosen == everything and (matrix := self._matrix()) is not None:
+        if chosen == everything and (matrix := self._matrix(True)) is not None:
             return matrix.astype(dtype, copy=False)
         result = np.empty((self.n_rows, len(chosen)), dtype, order="F")
         for j, position in enumerate(chosen):
@@ -123,7 +123,9 @@ def read_table(data: Any, argument: str = "X") -> Table:
         # A column of whole numbers keeps its type, whatever stands beside it.
         typed = cache(lambda: cell_array(data) if numbers.dtype.kind == "f" else numbers)
         names = list(range(numbers.shape[1]))
-        return Table(names, len(data), lambda j: typed()[:, j], named=False, matrix=lambda: numbers)
+        return Table(
+            names, len(data), lambda j: typed()[:, j], named=False, matrix=lambda _: numbers
+        )
     cells = cell_array(data)
     if cells.ndim != 2:
         raise ValueError(
@@ -137,7 +139,7 @@ def read_table(data: Any, argument: str = "X") -> Table:
         len(cells),
         lambda j: cells[:, j],
         named=False,
-        matrix=lambda: cells if cells.dtype.kind in "fiub" else None,
+        matrix=lambda _: cells if cells.dtype.kind in "fiub" else None,
     )
 
 
@@ -152,7 +154,7 @@ def _read_frame(data: Any, argument: str) -> Table:
             names,
             len(data),
             lambda j: data[names[j]] if unique else data.iloc[:, j],
-            matrix=lambda: _pandas_matrix(data),
+            matrix=partial(_pandas_matrix, data),
             objects=lambda: _pandas_objects(data),
         )
     try:
@@ -164,11 +166,16 @@ def _read_frame(data: Any, argument: str) -> Table:
         ) from None
     names = frame.columns
     return Table(
-        names, len(frame), lambda j: frame.get_column(names[j]), matrix=lambda: _frame_matrix(frame)
+        names,
+        len(frame),
+        lambda j: frame.get_column(names[j]),
+        matrix=partial(_frame_matrix, frame),
     )
 
 
-def _frame_matrix(frame: Any) -> NDArray[Any] | None:
+def _frame_matrix(frame: Any, may_copy: bool) -> NDArray[Any] | None:
+    if not may_copy:
+        return None
     is_numeric = all(dtype.is_float() or dtype.is_integer() for dtype in frame.schema.values())
     return frame.to_numpy() if is_numeric and all(frame.shape) else None
 
@@ -180,8 +187,13 @@ def _pandas_objects(data: Any) -> NDArray[Any]:
     return data.to_numpy(object)
 
 
-def _pandas_matrix(data: Any) -> NDArray[Any] | None:
+def _pandas_matrix(data: Any, may_copy: bool) -> NDArray[Any] | None:
     kinds = {
         dtype.kind if isinstance(dtype, np.dtype) else "O" for dtype in set(data.dtypes.values)
     }
-    return data.to_numpy() if kinds <= set("fiu") or kinds == {"b"} else None
+    if not kinds or not (kinds <= set("fiu") or kinds == {"b"}):
+        return None
+    # A frame that was made from one array still holds it.
+    if may_copy or np.may_share_memory(data.iloc[:1].to_numpy(), data.iloc[:, 0].to_numpy()):
+        return data.to_numpy()
+    return None
