@@ -11,8 +11,8 @@ from libc.math cimport M_PI, NAN, fabs, log
 from arrays cimport read_doubles, read_indices, write_doubles
 from blocking cimport load_part, store_part
 from simd cimport (
-    LANES, absolute, all_lanes, drop, fma, fnma, keep, load, mask, maximum, minimum, select, splat,
-    store, sum_lanes, vec, vector_exp, vector_log, vector_log1p,
+    LANES, absolute, all_lanes, drop, fma, fnma, in_register, keep, load, mask, maximum, minimum,
+    prefetch, select, splat, store, sum_lanes, vec, vector_exp, vector_log, vector_log1p,
 )
 from vector_math cimport exp_nonpositive, exp_normal_range, log_normal_range
 

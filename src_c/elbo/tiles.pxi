@@ -71,11 +71,11 @@ cdef inline double dot(const double* a, const double* b, Py_ssize_t size) noexce
     while j + LANES <= size:
         lanes = fma(load(a + j), load(b + j), lanes)
         j += LANES
-    cdef double total = sum_lanes(lanes)
+    cdef double rest = 0.0
     while j < size:
-        total += a[j] * b[j]
+        rest += a[j] * b[j]
         j += 1
-    return total
+    return sum_lanes(lanes) + rest
 
 
 cdef inline void predict_rows(
@@ -89,10 +89,11 @@ cdef inline void predict_rows(
         total[2 * i] = load(draws) + splat(tile[i].offset)
         total[2 * i + 1] = load(draws + LANES) + splat(tile[i].offset)
     for j in range(n_columns):
+        prefetch(X + TILE * n_columns + j * height)  # The same rows of the next tile.
         low = load(draws + (j + 1) * PANEL)
         high = load(draws + (j + 1) * PANEL + LANES)
         for i in range(height):
-            x = splat(X[i * n_columns + j])
+            x = in_register(splat(X[i * n_columns + j]))
             total[2 * i] = fma(x, low, total[2 * i])
             total[2 * i + 1] = fma(x, high, total[2 * i + 1])
     for i in range(2 * height):
@@ -124,7 +125,7 @@ cdef inline void accumulate_columns(
         total[j] = splat(0.0)
     for i in range(size):
         for j in range(width):
-            x = splat(X[i * n_columns + j])
+            x = in_register(splat(X[i * n_columns + j]))
             total[2 * j] = fma(x, scores[2 * i], total[2 * j])
             total[2 * j + 1] = fma(x, scores[2 * i + 1], total[2 * j + 1])
     for j in range(width):
