@@ -69,8 +69,8 @@ SHARED = {
 }
 
 
-def with_shared_docs(estimator: Class) -> Class:
-    for marker, text in SHARED.items():
+def with_shared_docs(estimator: Class, shared: dict[str, str] = SHARED) -> Class:
+    for marker, text in shared.items():
         if estimator.__doc__:
             estimator.__doc__ = estimator.__doc__.replace(marker, text)
     return estimator

@@ -1,6 +1,6 @@
 """The parts of a docstring that the two Gaussian mixtures share."""
 
-from ._docs import Class
+from ._docs import Class, with_shared_docs
 
 SHARED = {
     "{parameters}": """n_components : int, default=1
@@ -56,7 +56,4 @@ SHARED = {
 
 
 def with_gaussian_docs(estimator: Class) -> Class:
-    for marker, text in SHARED.items():
-        if estimator.__doc__:
-            estimator.__doc__ = estimator.__doc__.replace(marker, text)
-    return estimator
+    return with_shared_docs(estimator, SHARED)

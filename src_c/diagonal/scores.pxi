@@ -15,22 +15,40 @@ cdef struct Panel:
     Py_ssize_t first, count
     const double* constants     # each component's, summed over the panel
     double* earlier             # unless it is NULL, this gets the scores as they were
+    double n_seen[TILE]         # of each row's cells, for spherical components where there are gaps
     Upcoming upcoming
 
 
-cdef inline vec add_square(
-    vec total, vec cells, const Gaussians* gaussians, Py_ssize_t place, bint spherical, bint gaps
+cdef inline void add_squares(
+    vec* sums, const vec* cells, const Gaussians* gaussians, Py_ssize_t place, Py_ssize_t n_vectors,
+    bint spherical, bint gaps,
 ) noexcept nogil:
     """A spherical component's scale and constant are applied afterwards, once."""
-    cdef vec difference = cells - splat(gaussians.centres[place])
-    if not spherical:
-        difference = difference * splat(gaussians.scales[place])
-    elif gaps:
-        difference = keep(cells == cells, difference)
-    if spherical or not gaps:
-        return fma(difference, difference, total)
-    cdef vec constant = splat(gaussians.constants[place])
-    return total - keep(cells == cells, fnma(difference, difference, constant + constant))
+    cdef vec difference, centre = splat(gaussians.centres[place])
+    cdef vec scale = splat(gaussians.scales[place]), constant = splat(gaussians.constants[place])
+    cdef Py_ssize_t v
+    constant = constant + constant
+    for v in range(n_vectors):
+        difference = cells[v] - centre
+        if not spherical:
+            difference = difference * scale
+        elif gaps:
+            difference = keep(cells[v] == cells[v], difference)
+        if spherical or not gaps:
+            sums[v] = fma(difference, difference, sums[v])
+        else:
+            sums[v] = sums[v] - keep(cells[v] == cells[v], fnma(difference, difference, constant))
+
+
+cdef void count_seen(Panel* panel, Py_ssize_t n_padded) noexcept nogil:
+    cdef Py_ssize_t row, column
+    cdef vec cells, count
+    for row from 0 <= row < n_padded by LANES:
+        count = splat(0.0)
+        for column in range(panel.count):
+            cells = load(panel.lines + column * STEP + row)
+            count = count + keep(cells == cells, splat(1.0))
+        store(&panel.n_seen[row], count)
 
 
 cdef inline void score_block(
@@ -38,31 +56,34 @@ cdef inline void score_block(
     Py_ssize_t width, Py_ssize_t n_vectors, bint spherical, bint gaps,
 ) noexcept nogil:
     cdef vec[SCORE_WIDTH][SCORE_VECTORS] sums
-    cdef vec[SCORE_VECTORS] cells, n_seen
+    cdef vec[SCORE_VECTORS] cells
     cdef vec factor, constant
     cdef const double* lines = panel.lines + row
     cdef double* earlier = panel.earlier
-    cdef Py_ssize_t column, k, v, place, cell
+    cdef Py_ssize_t column, k, v, place, step, cell
     cdef Py_ssize_t corner = first * gaussians.n_columns + panel.first
     for v in range(n_vectors):
-        n_seen[v] = splat(0.0)
         for k in range(width):
             sums[k][v] = splat(0.0)
     for column in range(panel.count):
         for v in range(n_vectors):
             cells[v] = load(lines + column * STEP + v * LANES)
-            n_seen[v] = n_seen[v] + keep(cells[v] == cells[v], splat(1.0))
-        for k in range(width):
-            place = corner + k * gaussians.n_columns + column
-            for v in range(n_vectors):
-                sums[k][v] = add_square(sums[k][v], cells[v], &gaussians, place, spherical, gaps)
+        # Written out: with gaps, GCC finds this too long to unroll, and keeps the sums in memory.
+        place, step = corner + column, gaussians.n_columns
+        add_squares(sums[0], cells, &gaussians, place, n_vectors, spherical, gaps)
+        if width > 1:
+            add_squares(sums[1], cells, &gaussians, place + step, n_vectors, spherical, gaps)
+        if width > 2:
+            add_squares(sums[2], cells, &gaussians, place + 2 * step, n_vectors, spherical, gaps)
+        if width > 3:
+            add_squares(sums[3], cells, &gaussians, place + 3 * step, n_vectors, spherical, gaps)
     for k in range(width):
         place = corner + k * gaussians.n_columns
         factor = splat(0.5 * gaussians.scales[place] ** 2 if spherical else 0.5)
         for v in range(n_vectors):
             constant = splat(0.0 if gaps else panel.constants[first + k])
             if gaps and spherical:
-                constant = n_seen[v] * splat(gaussians.constants[place])
+                constant = load(&panel.n_seen[row + v * LANES]) * splat(gaussians.constants[place])
             cell = (first + k) * STEP + row + v * LANES
             if earlier != NULL:
                 store(earlier + cell, load(scores + cell))
@@ -107,6 +128,7 @@ cdef void score_panel(
     const Gaussians* gaussians, Panel* panel, Tile* tile, bint spherical, bint gaps
 ) noexcept nogil:
     if spherical and gaps:
+        count_seen(panel, tile.n_padded)
         score_panel_as(gaussians, panel, tile, True, True)
     elif spherical:
         score_panel_as(gaussians, panel, tile, True, False)
