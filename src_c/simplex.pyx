@@ -1,4 +1,4 @@
-"""Tables of probabilities, along their last axis.
+"""Tables of probabilities. A row lies along the last axis.
 
 EM on a small table spends most of its time here, where each call to NumPy would cost as much as
 the pass over the data.
@@ -6,6 +6,7 @@ the pass over the data.
 
 cimport numpy as cnp
 from libc.math cimport INFINITY, fabs
+from libc.string cimport memmove
 
 from arrays cimport write_doubles
 from blocking cimport load_part, store_part
@@ -15,6 +16,9 @@ cdef extern from "numpy/arrayobject.h":
     cnp.ndarray PyArray_NewLikeArray(cnp.ndarray, cnp.NPY_ORDER, cnp.PyArray_Descr*, bint)
 
 cnp.import_array()
+
+cdef enum:
+    MOST_AXES = 64
 
 
 cdef cnp.ndarray without_gaps(values):
@@ -91,3 +95,64 @@ def logs(values):
         cells = load_part(cells_of(array) + place, size - place, 1.0)
         store_part(cells_of(result) + place, size - place, vector_log(cells))
     return result
+
+
+cdef void sum_middle(
+    const double* cells, Py_ssize_t n_before, Py_ssize_t count, Py_ssize_t n_after, double* sums
+) noexcept:
+    """Sum an (n_before, count, n_after) array over its middle. `sums` may be `cells`."""
+    cdef Py_ssize_t _, index, place
+    for _ in range(n_before):
+        if n_after == 1:
+            sums[0] = sum_of(cells, count)
+        else:
+            memmove(sums, cells, n_after * sizeof(double))
+            for index in range(1, count):
+                for place in range(n_after):
+                    sums[place] += cells[index * n_after + place]
+        cells += count * n_after
+        sums += n_after
+
+
+def marginal(values, tuple kept not None):
+    """A new table of the axes `kept`, in that order. The rest are summed, outermost first."""
+    cdef cnp.ndarray table = cnp.PyArray_FROMANY(
+        values, cnp.NPY_FLOAT64, 0, MOST_AXES, cnp.NPY_ARRAY_CARRAY_RO
+    )
+    cdef cnp.npy_intp[MOST_AXES] places, shape, strides
+    cdef cnp.npy_intp n_before = 1, count = 1, n_after = cnp.PyArray_SIZE(table), size
+    cdef int axis, place
+    cdef cnp.ndarray sums = None
+    cdef const double* cells = cells_of(table)
+    if n_after == 0:
+        raise ValueError("a table must have cells")
+    for axis in range(table.ndim):
+        places[axis] = -1
+    for place, axis in enumerate(kept):
+        if not (0 <= axis < table.ndim and places[axis] < 0):
+            raise ValueError("a marginal needs distinct axes of its table")
+        places[axis], shape[place] = place, table.shape[axis]
+    for axis in range(table.ndim):
+        n_after //= table.shape[axis]
+        if places[axis] >= 0:
+            n_before *= table.shape[axis]
+            continue
+        count *= table.shape[axis]
+        # Neighbouring axes are summed at once while that leaves long lines to add.
+        if axis + 1 < table.ndim and places[axis + 1] < 0 and n_after >= 64 * table.shape[axis + 1]:
+            continue
+        if sums is None:
+            size = n_before * n_after
+            sums = cnp.PyArray_EMPTY(1, &size, cnp.NPY_FLOAT64, 0)
+        sum_middle(cells, n_before, count, n_after, cells_of(sums))
+        cells, count = cells_of(sums), 1
+
+    size = sizeof(double)
+    for axis in range(table.ndim - 1, -1, -1):
+        if places[axis] >= 0:
+            strides[places[axis]] = size
+            size *= table.shape[axis]
+    view = cnp.PyArray_New(
+        cnp.ndarray, len(kept), shape, cnp.NPY_FLOAT64, strides, <void*>cells, 0, 0, None
+    )
+    return cnp.PyArray_NewCopy(view, cnp.NPY_CORDER)

@@ -16,7 +16,7 @@ from arrays cimport checked_data, read_doubles, read_indices, write_doubles, wri
 from pool cimport run_blocks
 from simd cimport (
     LANES, absolute, all_lanes, drop, fma, keep, load, mask, maximum, prefetch, select, splat,
-    store, sum_lanes, transpose_4x4, transpose_8x4, vec, vector_log, vector_log1p,
+    store, sum_lanes, transpose_4x4, transpose_8x4, vec, vector_log1p,
 )
 from vector_math cimport exp_nonpositive, exps, log_normal_range
 

@@ -1,3 +1,5 @@
+from itertools import permutations
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -27,3 +29,12 @@ def test_rows_that_cannot_be_normalised(instruction_set, order):
 def test_a_bad_value_is_found_at_every_place(instruction_set, bad):
     for place in range(19):
         assert not _kernels.simplex.are_nonnegative(np.where(np.arange(19) == place, bad, 0))
+
+
+@pytest.mark.parametrize("shape", [(5,), (3, 1, 4, 2), (2, 3, 2, 70, 3)])
+def test_every_marginal(instruction_set, shape):
+    table = np.random.default_rng(0).random(shape)
+    axes = list(range(table.ndim))
+    for kept in (order for n in range(table.ndim + 1) for order in permutations(axes, n)):
+        for values in (table, table[..., ::-1]):
+            assert_allclose(_kernels.simplex.marginal(values, kept), np.einsum(values, axes, kept))

@@ -132,7 +132,7 @@ def layouts(x):
 
 
 @each_type
-@pytest.mark.parametrize("shape", [(3, 37, 5), (18, 2, 70)])
+@pytest.mark.parametrize("shape", [(3, 37, 5), (18, 2, 70), (35, 9, 7)])
 def test_every_layout_and_set_of_axes(instruction_set, dtype, shape):
     rng = np.random.default_rng(3)
     all_axes = [axes for n in range(4) for axes in itertools.combinations(range(3), n)]
@@ -170,3 +170,19 @@ def test_integers_in_every_layout_equal_their_floats(instruction_set, dtype, sha
                 assert_allclose(function(x, axes), function(x.astype(float), axes), rtol=1e-14)
             weighted = special.logsumexp(x, axes, weights)
             assert_allclose(weighted, special.logsumexp(x + 0.0, axes, weights), atol=1e-13)
+
+
+@each_type
+@pytest.mark.parametrize("shape", [(33, 700, 2), (40, 2, 3), (200, 45, 29), (32, 3, 5, 6, 3)])
+def test_a_short_reduced_axis_inside_a_kept_one(instruction_set, dtype, shape):
+    x = np.random.default_rng(5).normal(0, 3, shape).astype(dtype)
+    assert_within_bounds(x, (0, x.ndim - 1))
+    assert_within_bounds(x[:, :, :2] if x.ndim == 5 else x[:, 1:], (0, x.ndim - 1))
+    x[:, 1, ..., 0] = -np.inf
+    weights = np.random.default_rng(6).random(shape).astype(dtype)
+    found = special.logsumexp(x, (0, -1), weights)
+    assert_allclose(
+        found, reference.logsumexp(widened(x), (0, -1), weights), np.finfo(dtype).eps * 8
+    )
+    found = special.softmax(x, (0, -1))
+    assert_allclose(found, reference.softmax(widened(x), (0, -1)), np.finfo(dtype).eps * 64)

@@ -41,6 +41,9 @@ def _meaning(value: Any) -> tuple[str, Any]:
     return "text", text
 
 
+_SETS = (set, frozenset)
+
+
 class Names:
     """Distinct names in order. `noun` and `owner` say what they are, for errors."""
 
@@ -97,15 +100,16 @@ class Names:
 
     def select(self, names: Any, argument: str) -> tuple[int, ...]:
         """The positions of one name, or of each of several."""
-        if isinstance(names, str) or not isinstance(names, Iterable):
-            return (self.code(names, f"{argument}: "),)
+        place = argument + ": "
+        if isinstance(names, str) or not (type(names) is list or isinstance(names, Iterable)):
+            return (self.code(names, place),)
         if isinstance(names, tuple) and names in self.codes:
             return (self.codes[names],)
-        codes = [self.code(name, f"{argument}: ") for name in names]
+        codes = [self.code(name, place) for name in names]
         if len(set(codes)) < len(codes):
             repeated = self.names[Counter(codes).most_common(1)[0][0]]
             raise ValueError(f"{argument} lists {repeated!r} twice")
-        return tuple(sorted(codes) if isinstance(names, set | frozenset) else codes)
+        return tuple(sorted(codes) if isinstance(names, _SETS) else codes)
 
 
 def _is_numpy_scalar(name: Any) -> bool:

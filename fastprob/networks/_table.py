@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+from .. import _kernels
 from .._frames import read_table
 from .._pickling import Versioned
 from ._distributions import normalise, read_array
@@ -103,11 +104,15 @@ class ConditionalTable(_NamedArray):
 
     @classmethod
     def _from_weights(cls, weights: NDArray[np.float64], states: States, n_given: int) -> Self:
-        target_axes = tuple(range(n_given, weights.ndim))
-        totals = weights.sum(target_axes, keepdims=True)
-        uniform = np.full(weights.shape, totals.size / weights.size)
-        table = cls._of(np.divide(weights, totals, out=uniform, where=totals > 0), states)
-        table.defined = np.asarray(totals > 0).squeeze(target_axes)
+        rows = weights.reshape(*weights.shape[:n_given], -1)
+        defined = np.empty(rows.shape[:-1], bool)
+        defined.fill(True)
+        if (shares := _kernels.simplex.normalise(rows)) is None:
+            defined = np.asarray(rows.sum(axis=-1) > 0)
+            shares = np.where(defined[..., None], rows, 1.0)
+            shares /= shares.sum(axis=-1, keepdims=True)
+        table = cls._of(shares.reshape(weights.shape), states)
+        table.defined = defined
         return table
 
     @property
@@ -235,7 +240,8 @@ class JointTable(_NamedArray):
 
     def _select(self, **arguments: Any) -> list[tuple[int, ...]]:
         """The axes that each argument names. They must not overlap, and only `given` be empty."""
-        selections, taken = [], dict[int, str]()
+        selections: list[tuple[int, ...]] = []
+        taken: dict[int, str] = {}
         for argument, names in arguments.items():
             axes = () if names is None else self._names.select(names, argument)
             if not axes and argument != "given":
@@ -251,10 +257,11 @@ class JointTable(_NamedArray):
         self, weights: NDArray[np.float64], axes: tuple[int, ...]
     ) -> tuple[NDArray[np.float64], States]:
         """Sum out the other axes, and put these in order."""
-        summed = weights.sum(tuple(set(range(weights.ndim)).difference(axes)))
-        kept = summed.transpose([sorted(axes).index(axis) for axis in axes])
-        entries = list(self._states.items())
-        return np.ascontiguousarray(kept), dict(entries[axis] for axis in axes)
+        states = {}
+        for axis in axes:
+            variable = self._variables[axis]
+            states[variable.name] = variable.names
+        return _kernels.simplex.marginal(weights, axes), states
 
     def query(self, targets: Any, evidence: Mapping[Any, Any] | None = None) -> JointTable:
         """P(targets | evidence), as for `BayesianNetwork.query`."""
@@ -274,9 +281,9 @@ class JointTable(_NamedArray):
                     logs += np.log(likelihoods).reshape(-1, *[1] * (logs.ndim - 1 - axis))
                 weights = np.exp(logs - max(logs.max(), -1e300), out=logs)
         values, states = self._keep(weights, axes)
-        if not (total := values.sum()):
+        if (shares := _kernels.simplex.normalise(values.ravel())) is None:
             raise ValueError(IMPOSSIBLE)
-        return JointTable._of(values / total, states)
+        return JointTable._of(shares.reshape(values.shape), states)
 
     def marginal(self, variables: Any, *more: Any) -> JointTable:
         """The distribution of the named variables, with its axes in the order given.

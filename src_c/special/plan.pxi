@@ -13,6 +13,7 @@ cdef enum:
     STRIP_BYTES = 4096      # Shorter pieces of each row would defeat the hardware's prefetch.
     STRIP_DEPTH = 32
     MAX_ROWS = 256
+    MOST_FOLDED = 64
 
 
 cdef struct Axis:
@@ -42,6 +43,7 @@ cdef struct Plan:
     Tiling along
     Tiling across
     bint slices_in_lanes    # Otherwise a vector holds consecutive elements of one slice.
+    Py_ssize_t fold         # Each slice is cut into this many neighbouring ones. See `unfold`.
     Py_ssize_t lookahead    # From a tile to the input that is needed next, in elements.
 
 
@@ -98,13 +100,41 @@ cdef void choose_cut(Tiling* tiling) noexcept nogil:
             tiling.cut = axis
 
 
-cdef void cut_evenly(Tiling* tiling, Py_ssize_t most) noexcept nogil:
+cdef void unfold(Plan* plan) noexcept nogil:
+    """Keep a short reduced axis that lies just inside a kept one, so that memory is read in order.
+
+    The neighbouring slices that this makes are merged again in their summaries.
+    """
+    cdef Axis inner = plan.along.axes[0]
+    cdef Axis* kept = &plan.across.axes[0]
+    cdef Axis joined = inner
+    cdef int axis
+    if plan.operation == LOGSUMEXP:
+        joined.step[OUTPUT] = kept.step[OUTPUT]
+        inner.step[OUTPUT] = kept.step[OUTPUT] = 0
+    if plan.along.cut > 0 and cut_axis(&plan.along).size >= 32 and continues(&inner, kept):
+        plan.fold, plan.across.cut = inner.size, 0
+        joined.size *= kept.size
+        kept[0] = joined
+        for axis in range(1, plan.across.n_axes if plan.operation == LOGSUMEXP else 0):
+            plan.across.axes[axis].step[OUTPUT] *= plan.fold
+        plan.along.n_axes -= 1
+        plan.along.cut -= 1
+        for axis in range(plan.along.n_axes):
+            plan.along.axes[axis] = plan.along.axes[axis + 1]
+    elif plan.operation == LOGSUMEXP:
+        kept.step[OUTPUT] = joined.step[OUTPUT]
+
+
+cdef void cut_evenly(Tiling* tiling, Py_ssize_t most, Py_ssize_t multiple=1) noexcept nogil:
     cdef Py_ssize_t size = cut_axis(tiling).size
     cdef int axis
     most = max(most, 1)
     tiling.piece = pieces(size, pieces(size, most)) if size > most else size
     if LANES < tiling.piece < size:
         tiling.piece = whole_vectors(tiling.piece)
+    if multiple > 1:
+        tiling.piece = pieces(tiling.piece, multiple) * multiple
     tiling.n_pieces = tiling.pieces_on_cut = pieces(size, tiling.piece)
     for axis in range(tiling.n_axes):
         if axis != tiling.cut:
@@ -122,11 +152,14 @@ cdef Py_ssize_t to_next_piece(const Tiling* tiling) noexcept nogil:
 cdef void choose_tiles(Plan* plan) noexcept nogil:
     choose_cut(&plan.along)
     choose_cut(&plan.across)
+    plan.fold = 1
+    if plan.along.axes[0].size < MOST_FOLDED and plan.across.axes[0].size > 1:
+        unfold(plan)
     cdef const Axis* along = cut_axis(&plan.along)
     cdef const Axis* across = cut_axis(&plan.across)
     cdef Py_ssize_t item = sizeof(real)
     cdef Py_ssize_t depth, tile = TILE_BYTES // item
-    cdef bint in_rows = across.size == 1 or stride(along) < stride(across)
+    cdef bint in_rows = plan.fold == 1 and (across.size == 1 or stride(along) < stride(across))
 
     # Short rows are worth transposing, less so if their results must be transposed back.
     cdef Py_ssize_t long_row = (14 if plan.operation == LOGSUMEXP else 9) * LANES
@@ -140,7 +173,7 @@ cdef void choose_tiles(Plan* plan) noexcept nogil:
             cut_evenly(&plan.along, tile)
         cut_evenly(&plan.across, min(tile // plan.along.piece, MAX_ROWS))
     else:
-        cut_evenly(&plan.across, STRIP_BYTES // item)
+        cut_evenly(&plan.across, STRIP_BYTES // item, plan.fold)
         depth = max(tile // plan.across.piece, STRIP_DEPTH)
         # Rows a multiple of 4096 bytes apart compete for the same eight places in the cache.
         if plan.across.piece * item > 512 and stride(along) * item % 2048 == 0:

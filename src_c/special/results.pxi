@@ -60,7 +60,10 @@ cdef bint conclude(const Plan* plan, Summary summary, Py_ssize_t group) noexcept
     offsets[INPUT] = offsets[OPERAND] = offsets[OUTPUT] = 0
     cdef Py_ssize_t width = locate(&plan.across, group, offsets)
     cdef Py_ssize_t i = 0, step = cut_axis(&plan.across).step[OUTPUT]
+    cdef Py_ssize_t fold = plan.fold, first = offsets[OUTPUT]
     cdef mask doubtful = splat(0) > splat(0)
+    if fold > 1:
+        fold_back(summary, fold, width)
     while i < width:
         if plan.combination == WEIGH:
             doubtful = doubtful | conclude_weighted(summary, i, plan.sign != NULL)
@@ -68,9 +71,11 @@ cdef bint conclude(const Plan* plan, Summary summary, Py_ssize_t group) noexcept
             doubtful = doubtful | conclude_plain(plan, summary, i)
         i += LANES
     if plan.operation == LOGSUMEXP:
-        copy_strided(summary.rest, 0, 1, plan.output + offsets[OUTPUT], 0, step, 1, width)
+        if fold > 1:
+            first, width = first // fold, width // fold
+        copy_strided(summary.rest, 0, fold, plan.output + first, 0, step, 1, width)
         if plan.sign != NULL:
-            copy_strided(summary.head, 0, 1, plan.sign + offsets[OUTPUT], 0, step, 1, width)
+            copy_strided(summary.head, 0, fold, plan.sign + first, 0, step, 1, width)
     return any_lane(doubtful)
 
 

@@ -235,7 +235,7 @@ cdef inline void summarise_as(
 
 
 cdef inline bint stores_exponentials(const Plan* plan) noexcept nogil:
-    return plan.operation == SOFTMAX and plan.along.n_pieces == 1
+    return plan.operation == SOFTMAX and plan.along.n_pieces == 1 and plan.fold == 1
 
 
 cdef void summarise_tile(const Plan* plan, const Tile* tile, Summary summary) noexcept nogil:
@@ -271,6 +271,37 @@ cdef void merge(Summary left, Summary right, Py_ssize_t width) noexcept nogil:
         store(left.head + i, head + keep(tied, lesser_head))
         store(left.rest + i, rest + select(tied, lesser_rest, discounted))
         i += LANES
+
+
+cdef enum:
+    FOLDED_ROOM = STRIP_BYTES // 8 + MOST_FOLDED    # slices in a strip of floats, folded in pairs
+
+
+cdef void merge_neighbours(
+    const real* summary, Py_ssize_t capacity, Py_ssize_t fold, Py_ssize_t count,
+    Py_ssize_t n_slices, real* merged,
+) noexcept nogil:
+    """Merge by halves the first `count` of every `fold` summaries."""
+    cdef real[3 * FOLDED_ROOM] later
+    cdef Py_ssize_t i, half = count // 2
+    cdef Summary result = summary_at(merged, FOLDED_ROOM)
+    if count == 1:
+        copy_strided(summary, capacity, fold, merged, FOLDED_ROOM, 1, 3, n_slices)
+        for i in range(n_slices, whole_vectors(n_slices)):
+            result.peak[i], result.head[i], result.rest[i] = 0, 1, 0
+    else:
+        merge_neighbours(summary, capacity, fold, half, n_slices, merged)
+        merge_neighbours(summary + half, capacity, fold, count - half, n_slices, later)
+        merge(result, summary_at(later, FOLDED_ROOM), n_slices)
+
+
+cdef void fold_back(Summary summary, Py_ssize_t fold, Py_ssize_t width) noexcept nogil:
+    """Give each of `fold` neighbouring slices the summary of them all."""
+    cdef real[3 * FOLDED_ROOM] merged
+    cdef Py_ssize_t i, capacity = summary.head - summary.peak
+    merge_neighbours(summary.peak, capacity, fold, fold, width // fold, merged)
+    for i in range(fold):
+        copy_strided(merged, FOLDED_ROOM, 1, summary.peak + i, capacity, fold, 3, width // fold)
 
 
 cdef inline void order(mask swap, vec left, vec right, vec* first, vec* second) noexcept nogil:

@@ -36,4 +36,5 @@ cdef inline void convert(
     Column column, Py_ssize_t start, Py_ssize_t count, double* target
 ) noexcept nogil:
     """Write `count` of a column's values, from `start` on, as doubles."""
-    convert_run(column.data + start * column.stride, column.type_number, column.stride, count, target)
+    cdef const char* first = column.data + start * column.stride
+    convert_run(first, column.type_number, column.stride, count, target)
