@@ -77,7 +77,7 @@ class Pass:
     def totals(self) -> np.ndarray:
         """The kernel's flat vector of totals."""
         sweep = self.sweep
-        if sweep.cycles < INLINE_CYCLES:
+        if sweep.cycles < INLINE_CYCLES or sweep.n_rows <= _kernels.sweep.TILE_ROWS:
             return self._run_inline(sweep.new_totals())
         n_blocks = self._count_blocks(
             min(sweep.cycles / CYCLES_PER_TOTAL, MOST_TOTALS) / sweep.n_totals
