@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,35 +42,37 @@ def choose_families(table: Table, families: Any, for_mixture: bool) -> Choice:
     In a mixture, a named column of 0s and 1s counts as boolean, and identifiers are refused.
     """
     chosen, multinomials = _declared(table, families)
-    undecided, width = [], len(table.names)
-    if len(chosen) < width:
+    names, undecided = ["gaussian"] * len(table.names), []
+    if len(chosen) < len(names):
         require_dense(table, "gaussian")
+        for name in SAVED_INDEX if table.named else ():
+            if name in table.names and table.names.index(name) not in chosen:
+                raise ValueError(
+                    f"column {name!r} has no name, and looks like a row index that was saved with "
+                    "the table: drop it, or name its family in `families`"
+                )
         indicators = for_mixture and table.named
-        for position, is_measured in enumerate(_plainly_measured(table, indicators)):
+        for position in _in_doubt(table, indicators):
             if position in chosen:
                 continue
-            if table.names[position] in SAVED_INDEX:
-                raise ValueError(
-                    f"column {table.names[position]!r} has no name, and looks like a row index that "
-                    "was saved with the table: drop it, or name its family in `families`"
-                )
-            family = "gaussian" if is_measured else _infer(table[position], for_mixture)
-            if not is_measured and family != "categorical":
+            names[position] = _infer(table[position], for_mixture)
+            if names[position] != "categorical":
                 cells = table[position].readable()
                 if np.isnan(cells[0]) and np.isnan(cells).all():
                     undecided.append(position)
                 elif indicators and _is_binary(cells[:32]).all() and _is_binary(cells).all():
-                    family = "bernoulli"
-            chosen[position] = family
-    return Choice([chosen[position] for position in range(width)], multinomials, undecided)
+                    names[position] = "bernoulli"
+    for position, family in chosen.items():
+        names[position] = family
+    return Choice(names, multinomials, undecided)
 
 
-def _plainly_measured(table: Table, indicators: bool) -> list[bool]:
-    """Whether the first rows of a matrix show each column to be Gaussian. Most are."""
+def _in_doubt(table: Table, indicators: bool) -> Iterable[int]:
+    """All columns but those that the first rows of a matrix show to be Gaussian."""
     if table.matrix is None or table.matrix.dtype == bool:
-        return [False] * len(table.names)
+        return range(len(table.names))
     head = table.matrix[:8]
-    return (~_is_binary(head) if indicators else head == head).any(axis=0).tolist()
+    return np.flatnonzero((_is_binary(head) if indicators else head != head).all(axis=0)).tolist()
 
 
 def _is_binary(cells: np.ndarray) -> np.ndarray:

@@ -43,7 +43,7 @@ class MatrixTable(Table):
 
     def __init__(self, matrix: Any) -> None:
         n_rows, width = matrix.shape
-        names = list(range(width))
+        names: Any = range(width)
         super().__init__(
             names, n_rows, lambda j: matrix[:, j], named=False, matrix=lambda _: matrix
         )
@@ -87,9 +87,9 @@ class Schema:
             for name in table.names:
                 table.position(name)
         chosen, multinomials, undecided = choose_families(table, families, for_mixture)
-        columns = [position for position, name in enumerate(chosen) if name == "categorical"]
         categories = []
-        if columns:
+        if "categorical" in chosen:
+            columns = [position for position, name in enumerate(chosen) if name == "categorical"]
             require_dense(table, "categorical")
             matrix = table.matrix
             if matrix is not None and matrix.dtype.kind == "f" and type(table) is not MatrixTable:
@@ -141,6 +141,8 @@ class Schema:
         return [group for group in groups if group.columns]
 
     def columns_of(self, family: str) -> list[int]:
+        if (count := self.families.count(family)) in (0, len(self.families)):
+            return list(range(count))
         return [position for position, name in enumerate(self.families) if name == family]
 
     @cached_property
@@ -149,7 +151,7 @@ class Schema:
 
     @cached_property
     def group_names(self) -> tuple[list[Any], ...]:
-        return tuple([self.names[position] for position in group.columns] for group in self.groups)
+        return tuple(list(map(self.names.__getitem__, group.columns)) for group in self.groups)
 
     def positions_in(self, table: Table | Schema, owner: str = "the model") -> Sequence[int]:
         """Where each of these columns is in `table`: by name, if both sides have names."""
@@ -169,7 +171,10 @@ class Schema:
         for family, columns in self.groups:
             positions = columns if order is None else [order[column] for column in columns]
             require_dense(table, family)
-            block = _native_numbers(table, positions, table.matrix)
+            is_whole = order is None and len(self.groups) == 1 and family != "multinomial"
+            block = table.matrix
+            if block is None or not is_whole:
+                block = _native_numbers(table, positions, block)
             if family == "categorical":
                 block = None if block is None else self._encoder.encode_numbers(block)
                 if block is None:
@@ -187,9 +192,9 @@ class Schema:
     def _categories_by_column(self) -> dict[int, np.ndarray]:
         return dict(zip(self.columns_of("categorical"), self.categories, strict=True))
 
-    def _match(self, names: list[Any], named: bool, owner: str) -> list[int] | None:
+    def _match(self, names: Sequence[Any], named: bool, owner: str) -> list[int] | None:
         """The place of each of our columns among `names`, or None if they are in order."""
-        if names == self.names:
+        if names == self.names if named else len(names) == len(self.names):
             return None
         places = {name: place for place, name in enumerate(names)}
         if named and len(names) == len(self.names) and places.keys() == set(self.names):

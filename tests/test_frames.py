@@ -125,7 +125,7 @@ def test_floats_are_not_copied():
 
 
 def test_a_long_frame_is_one_matrix_only_if_that_needs_no_copy():
-    X = np.ones((5000, 3))
+    X = np.ones((20_000, 3))
     frame = pd.DataFrame(X, copy=False)
     assert np.shares_memory(read_table(frame).matrix, X)
     assert read_table(frame.assign(more=1)).matrix is None

@@ -6,12 +6,12 @@ from numpy.testing import assert_allclose
 
 from fastprob import GaussianMixture, PoissonMixture
 
-COUNTS = np.random.default_rng(0).poisson([3, 9], (5000, 2))
+COUNTS = np.random.default_rng(0).poisson([3, 9], (20_000, 2))
 
 
 @pytest.mark.parametrize("kind", [GaussianMixture, PoissonMixture])
 @pytest.mark.parametrize("make", [dict, pd.DataFrame, pl.DataFrame])
-@pytest.mark.parametrize("n_rows", [20, 5000])
+@pytest.mark.parametrize("n_rows", [20, 20_000])
 def test_mixtures_of_numbers_take_any_table(kind, make, n_rows):
     X = COUNTS[:n_rows]
     table = make({"a": X[:, 0], "b": X[:, 1] * 1.0})

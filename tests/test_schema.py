@@ -42,7 +42,7 @@ def test_every_kind_of_frame_reads_alike_in_any_order(make):
 def test_numeric_columns_are_not_copied():
     X = np.ones((5, 3), np.float32)
     assert learn(X).rows(as_table(X)).blocks[0] is X
-    frame = pd.DataFrame({"a": np.ones(5000, np.float32), "b": np.arange(5000)})
+    frame = pd.DataFrame({"a": np.ones(20_000, np.float32), "b": np.arange(20_000)})
     for name, column in zip(frame, learn(frame).rows(as_table(frame)).blocks[0], strict=True):
         assert np.shares_memory(column, frame[name].to_numpy())
 
@@ -86,7 +86,7 @@ def test_other_columns_are_refused():
 
 
 @pytest.mark.parametrize("labels", [[0, 1, 2], [10, 20, 30], [-1, 0.5, 1e9], ["a", "b", "c"]])
-@pytest.mark.parametrize("stranger", [15, 1.9, -3, 5000, "z"])
+@pytest.mark.parametrize("stranger", [15, 1.9, -3, 20_000, "z"])
 def test_any_coding_gives_the_same_codes_and_names_strangers(labels, stranger):
     codes = np.array([[2, 0], [0, 1], [1, 2]])
     X = np.array(labels)[codes]

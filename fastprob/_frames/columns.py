@@ -31,6 +31,7 @@ MISSING = -1
 UNSEEN = -2
 
 _FEW_ROWS = 500  # Up to here, Python objects cost less than a frame library's calls.
+_PLAIN_NUMBERS = {f"{kind}{bits}" for kind in ("Int", "UInt", "Float") for bits in (8, 16, 32, 64)}
 
 
 class Column:
@@ -220,6 +221,11 @@ class _SeriesColumn(Column):
         return Column(self.name, self._cells.to_numpy()).numbers(dtype)
 
 
+def is_plain_number(polars_type: Any) -> bool:
+    """Whether NumPy has this Polars type of number."""
+    return type(polars_type).__name__ in _PLAIN_NUMBERS
+
+
 def read_column(cells: Any, name: Hashable = "y") -> Column:
     """Read a series, a 1-D array or a list."""
     if isinstance(cells, Column):
@@ -232,6 +238,12 @@ def read_column(cells: Any, name: Hashable = "y") -> Column:
             cells = cells.values if isinstance(cells.dtype, np.dtype) else cells.array
         if not isinstance(cells, np.ndarray):
             return _PandasColumn(name, cells)
+    elif (
+        library == "polars"
+        and is_plain_number(getattr(cells, "dtype", None))
+        and (cells.dtype.is_float() or not cells.null_count())
+    ):
+        cells = cells.to_numpy()
     elif library in ("polars", "pyarrow", "narwhals") and not is_frame(cells):
         import narwhals as nw
 

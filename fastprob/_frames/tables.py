@@ -12,10 +12,12 @@ from numpy.typing import DTypeLike, NDArray
 from .. import _kernels
 from .._checks import is_readable
 from .cells import cell_array, is_frame, listing, object_array
-from .columns import Column, read_column
+from .columns import Column, is_plain_number, read_column
 
 GLANCED_ROWS = 32
-LONG_FRAME = 4096  # A shorter one is converted whole, which costs less than a visit to each column.
+# A visit to a frame's column costs as much as copying this many cells, so a shorter frame is
+# converted whole, unless the copy would be large.
+LONG_FRAME, MOST_COPIED_CELLS = 16_384, 1 << 23
 
 
 class Table:
@@ -58,7 +60,8 @@ class Table:
 
         The columns are then all numbers, or all booleans. Integers may have become floats.
         """
-        cells = self._matrix(self.n_rows < LONG_FRAME)
+        is_small = self.n_rows < LONG_FRAME and self.n_rows * len(self.names) < MOST_COPIED_CELLS
+        cells = self._matrix(is_small)
         if isinstance(cells, np.ndarray) and not is_readable(cells):
             return cells.astype(np.float64)
         return cells
@@ -157,6 +160,9 @@ def _read_frame(data: Any, argument: str) -> Table:
             matrix=partial(_pandas_matrix, data),
             objects=lambda: _pandas_objects(data),
         )
+    if nw.dependencies.is_polars_dataframe(data):
+        # Directly, since narwhals' wrappers cost more than a short column's arithmetic.
+        return Table(data.columns, len(data), data.to_series, matrix=partial(_polars_matrix, data))
     try:
         frame = nw.from_native(data, eager_only=True)
     except TypeError:
@@ -165,19 +171,13 @@ def _read_frame(data: Any, argument: str) -> Table:
             f"{type(data).__name__}; collect a lazy frame first"
         ) from None
     names = frame.columns
-    return Table(
-        names,
-        len(frame),
-        lambda j: frame.get_column(names[j]),
-        matrix=partial(_frame_matrix, frame),
-    )
+    return Table(names, len(frame), lambda j: frame.get_column(names[j]))
 
 
-def _frame_matrix(frame: Any, may_copy: bool) -> NDArray[Any] | None:
-    if not may_copy:
-        return None
-    is_numeric = all(dtype.is_float() or dtype.is_integer() for dtype in frame.schema.values())
-    return frame.to_numpy() if is_numeric and all(frame.shape) else None
+def _polars_matrix(data: Any, may_copy: bool) -> NDArray[Any] | None:
+    if may_copy and all(data.shape) and all(map(is_plain_number, data.dtypes)):
+        return data.to_numpy()
+    return None
 
 
 def _pandas_objects(data: Any) -> NDArray[Any]:

@@ -13,7 +13,7 @@ from .._engine.rows import Rows
 from .._matrix import is_single_precision, read_rows
 from . import _scorers
 from ._base import BaseNB, class_shares, read_prior
-from ._statistics import Moments, check_variances, gather_moments
+from ._moments import check_variances, estimate, gather_moments, merge, pool, variances_of
 
 
 class GaussianNB(BaseNB):
@@ -71,30 +71,33 @@ class GaussianNB(BaseNB):
         return read_rows(self, X, reset, sparse=None)
 
     def _count(self, rows: Rows) -> None:
-        totals = unweighted = gather_moments(len(self.classes_), rows)
+        self._counts, self._moments = gather_moments(len(self.classes_), rows)
+        unweighted = self._moments
         if rows.weights is not None:
-            unweighted = gather_moments(len(self.classes_), rows.annotated(None, rows.labels))
-        self._counts, self._moments = totals.counts, totals.moments.state()
-        self._overall = unweighted.moments.pooled().state()
+            unweighted = gather_moments(len(self.classes_), rows.annotated(None, rows.labels))[1]
+        self._overall = pool(unweighted)
         self._saw_only_single = bool(is_single_precision(rows.blocks[0]))
 
     def _add(self, later: Self) -> None:
         self._counts = self._counts + later._counts
-        self._moments = (Moments(*self._moments) + Moments(*later._moments)).state()
-        self._overall = (Moments(*self._overall) + Moments(*later._overall)).state()
+        self._moments = merge(self._moments, later._moments)
+        self._overall = merge(self._overall, later._overall)
         self._saw_only_single &= later._saw_only_single
 
     def _estimate(self) -> None:
-        counts, moments, overall = self._counts, Moments(*self._moments), Moments(*self._overall)
-        names = vars(self)["_column_names"]
-        if not np.isfinite(overall.squares).all():
-            check_variances(overall.means, overall.variances, names)
-        means, variances = moments.estimates(counts)
-        epsilon = self.var_smoothing * overall.variances.max()
+        counts, overall, names = (
+            self._counts,
+            variances_of(self._overall),
+            vars(self)["_column_names"],
+        )
+        if not np.isfinite(largest := overall.max()):
+            check_variances(self._overall[1], overall, names)
+        means, variances = estimate(self._moments, counts)
+        epsilon = self.var_smoothing * largest
         variances += epsilon
         check_variances(means, variances, names)
         dtype = np.float32 if self._saw_only_single and _fits_single(variances) else np.float64
-        self.theta_, self.var_ = means.astype(dtype), variances.astype(dtype)
+        self.theta_, self.var_ = np.asarray(means, dtype), np.asarray(variances, dtype)
         self.class_count_, self.epsilon_ = counts.astype(dtype), dtype(epsilon)
         self.class_prior_ = self._prior(counts).astype(dtype)
 

@@ -15,9 +15,8 @@ from .._checks import as_floats, as_nonnegative, check_choice, check_number
 from .._engine.rows import Rows
 from .._frames import label_codes, plain_values
 from .._schema import KeepsSchema, Schema, as_table, tag_families
-from . import _scorers, _statistics
+from . import _moments, _scorers, _statistics
 from ._discrete import SmoothedNB
-from ._statistics import Moments
 
 NUMERIC_PARTS = {"gaussian": 3, "poisson": 2, "bernoulli": 2}  # statistics for each column
 
@@ -150,15 +149,12 @@ class NaiveBayes(KeepsSchema, SmoothedNB):
         totals, alpha = self._totals, float(self.alpha)
         none = np.empty((len(self.classes_), 0))
         self.means_ = self.variances_ = self.rates_ = self.bernoulli_log_prob_ = none
-        for state in totals.get("gaussian", []):
-            moments = Moments(*state)
-            pooled = moments.pooled()
-            self.means_, variances = moments.estimates(np.ones(len(self.classes_)))
+        for moments in totals.get("gaussian", []):
+            pooled = _moments.variances_of(_moments.pool(moments))
+            self.means_, variances = _moments.estimate(moments, np.ones(len(self.classes_)))
             with np.errstate(invalid="ignore"):  # An overflow is refused afterwards.
-                self.variances_ = variances + self.var_smoothing * pooled.variances
-            _statistics.check_variances(
-                self.means_, self.variances_, self._schema().group_names[-1]
-            )
+                self.variances_ = variances + self.var_smoothing * pooled
+            _moments.check_variances(self.means_, self.variances_, self._schema().group_names[-1])
         for observed, sums in totals.get("poisson", []):
             self.rates_ = _statistics.poisson_rates(sums, observed, alpha)
         for observed, ones in totals.get("bernoulli", []):
@@ -199,15 +195,15 @@ def _gather(
 ) -> tuple[np.ndarray, list[np.ndarray]]:
     """The classes' weights, and one block's entries in the totals."""
     if family == "gaussian":
-        totals = rows.reduce(partial(_statistics.gather_moments, n_classes))
-        return totals.counts, [totals.moments.state()]
+        counts, moments = _moments.gather_moments(n_classes, rows)
+        return counts, [moments]
     gather = {
         "poisson": partial(_statistics.gather_poisson, n_classes),
         "bernoulli": partial(_statistics.gather_binary, n_classes, None, False),
         "categorical": partial(_statistics.gather_categories, n_classes, n_levels, True),
         "multinomial": partial(_statistics.gather_counts, n_classes),
     }[family]
-    statistics = rows.reduce(gather)
+    statistics = gather(rows)
     if family in ("poisson", "bernoulli"):
         return statistics.counts, [np.array(np.broadcast_arrays(*statistics.sums))]
     return statistics.counts, statistics.sums
@@ -218,7 +214,7 @@ def _add(
 ) -> dict[str, list[np.ndarray]]:
     return {
         family: [
-            (Moments(*old) + Moments(*new)).state() if family == "gaussian" else old + new
+            _moments.merge(old, new) if family == "gaussian" else old + new
             for old, new in zip(earlier[family], arrays, strict=True)
         ]
         for family, arrays in later.items()

@@ -6,7 +6,7 @@ The functions that read `Rows` are pure, take the one block there, and give resu
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +14,7 @@ import numpy as np
 
 from .. import _kernels
 from .._engine.faults import COUNT_RULES, CellRule
-from .._engine.rows import Rows, block_shape, dense_cells, is_sparse, take_rows
+from .._engine.rows import Rows, block_shape, is_sparse
 from .._engine.sweep import Pass, Statistics
 from .._threads import map_blocks, split_range
 from . import _scorers
@@ -24,25 +24,22 @@ if TYPE_CHECKING:
 
 MOST_CATEGORY_COUNTS = 1 << 27
 CELLS_A_BLOCK = 1 << 17
-CENTRE_CANDIDATES = 1024
-# About a centre that is m standard deviations from the mean, a variance loses log10(m^2) digits.
-MOST_SQUARED_SHIFT = 1e4
 
 
-def _gather(term: Term, rules: Sequence[CellRule], rows: Rows) -> Statistics:
+def gather(term: Term, rules: Sequence[CellRule], rows: Rows) -> Statistics:
     """Add each row to the statistics of its class."""
     offsets = np.zeros(term.n_components)
     return Pass(_kernels.sweep.LABELLED, offsets, [term], rows, [rules]).statistics()
 
 
 def gather_counts(n_classes: int, rows: Rows) -> Statistics:
-    return _gather(_kernels.linear.LinearTerm(_blank(n_classes, rows), False), COUNT_RULES, rows)
+    return gather(_kernels.linear.LinearTerm(_blank(n_classes, rows), False), COUNT_RULES, rows)
 
 
 def gather_poisson(n_classes: int, rows: Rows) -> Statistics:
     """The sums are the observed weights, then the total counts."""
     blank = _blank(n_classes, rows)
-    statistics = _gather(_kernels.linear.poisson_term(blank, blank), _scorers.POISSON_RULES, rows)
+    statistics = gather(_kernels.linear.poisson_term(blank, blank), _scorers.POISSON_RULES, rows)
     return replace(statistics, sums=list(statistics.sums[0].transpose(1, 0, 2)))
 
 
@@ -53,7 +50,7 @@ def gather_binary(
     block = rows.blocks[0]
     gaps = not is_sparse(block) or bool(np.isnan(block.data.min(initial=0)))
     scorer = _scorers.bernoulli(_blank(n_classes, rows), threshold, fractions, gaps)
-    statistics = _gather(scorer.term, scorer.rules, rows)
+    statistics = gather(scorer.term, scorer.rules, rows)
     sums = statistics.sums[0]
     parts = sums.transpose(1, 0, 2) if gaps else (statistics.counts[:, None], sums)
     return replace(statistics, sums=[np.ascontiguousarray(part) for part in parts])
@@ -71,7 +68,7 @@ def gather_categories(
             + ("" if encoded else ". Code them from 0, or use NaiveBayes, which takes any labels")
         )
     blank = np.broadcast_to(0.0, (n_classes, ends[-1]))
-    statistics = _gather(_kernels.lookup.LookupTerm(blank, n_levels, False, encoded), (), rows)
+    statistics = gather(_kernels.lookup.LookupTerm(blank, n_levels, False, encoded), (), rows)
     counts = statistics.sums[0]
     return replace(statistics, sums=[counts[:, a:b].copy() for a, b in pairwise([0, *ends])])
 
@@ -80,101 +77,6 @@ def _blank(n_classes: int, rows: Rows) -> np.ndarray:
     """Coefficients for a term that only gathers. They take no memory."""
     shape = (n_classes, block_shape(rows.blocks[0])[1])
     return np.ndarray(shape, buffer=np.zeros(1), strides=(0, 0))
-
-
-@dataclass(frozen=True, eq=False)
-class Moments:
-    """Of each class's observed cells in each column. `+` merges those of different rows."""
-
-    observed: np.ndarray  # (classes, columns), the total weight
-    means: np.ndarray
-    squares: np.ndarray  # the weighted sum of squared deviations from the mean
-
-    def __add__(self, other: Moments) -> Moments:
-        observed = self.observed + other.observed
-        share = _ratio(other.observed, observed)
-        shift = np.where(other.observed > 0, other.means - self.means, 0)
-        with np.errstate(over="ignore"):
-            between = (self.observed * share * shift) * shift
-        return Moments(observed, self.means + share * shift, self.squares + other.squares + between)
-
-    @property
-    def variances(self) -> np.ndarray:
-        return _ratio(self.squares, self.observed)
-
-    def pooled(self) -> Moments:
-        """The moments of all classes together, as one class."""
-        observed = self.observed.sum(axis=0, keepdims=True)
-        # About one class's mean, so that a constant column stays exactly constant.
-        centre = self.means[self.observed.argmax(axis=0), np.arange(observed.size)]
-        means = centre + (_ratio(self.observed, observed) * (self.means - centre)).sum(axis=0)
-        with np.errstate(over="ignore"):
-            shift = self.means - means
-            squares = (self.squares + (self.observed * shift) * shift).sum(axis=0, keepdims=True)
-        return Moments(observed, means[None], squares)
-
-    def estimates(self, class_counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Means and variances. A class whose cells in a column were all gaps takes the pooled."""
-        borrows = (self.observed == 0) & (class_counts > 0)[:, None]
-        if not borrows.any():
-            return self.means.copy(), self.variances
-        pooled = self.pooled()
-        means = np.where(borrows, pooled.means, self.means)
-        return means, np.where(borrows, pooled.variances, self.variances)
-
-    def state(self) -> np.ndarray:
-        return np.array([self.observed, self.means, self.squares])
-
-
-@dataclass(frozen=True, eq=False)
-class GaussianTotals:
-    counts: np.ndarray
-    moments: Moments
-
-
-def gather_moments(n_classes: int, rows: Rows) -> GaussianTotals:
-    """One pass about a row of each class, and more only if that row was far from its mean."""
-    centres = _typical_rows(n_classes, rows)
-    for _ in range(4):
-        statistics = _gather(_kernels.diagonal.DiagonalTerm(centres), _scorers.GAUSSIAN_RULES, rows)
-        observed, firsts, seconds = statistics.sums[0].transpose(1, 0, 2)
-        with np.errstate(over="ignore", invalid="ignore"):
-            shift = _ratio(firsts, observed)
-            excess = firsts * shift
-            squares = np.maximum(seconds - excess, 0)
-            means = np.where(observed > 0, centres + shift, 0)
-            is_exact = excess / MOST_SQUARED_SHIFT <= squares
-        if is_exact.all():
-            break
-        centres = np.where(is_exact, centres, np.nan_to_num(means, posinf=0, neginf=0))
-    return GaussianTotals(statistics.counts.copy(), Moments(observed, means, squares))
-
-
-def _typical_rows(n_classes: int, rows: Rows) -> np.ndarray:
-    assert rows.labels is not None
-    candidates = np.arange(0, rows.n_rows, 1 + rows.n_rows // CENTRE_CANDIDATES)
-    if rows.weights is not None:
-        candidates = candidates[rows.weights[candidates] > 0]
-    picks = np.zeros(n_classes, np.intp)
-    picks[rows.labels[candidates]] = candidates
-    cells = dense_cells(take_rows(rows.blocks[0], picks))
-    return np.where(np.isfinite(cells), cells, 0)
-
-
-def check_variances(means: np.ndarray, variances: np.ndarray, names: Sequence[Any] | None) -> None:
-    """Refuse a column whose squares leave the range of float64."""
-    largest = variances.max(axis=0)
-    if 1e-300 < largest.min() <= largest.max() < np.inf:
-        return
-    with np.errstate(over="ignore", invalid="ignore"):
-        spread = np.ptp(means, axis=0)
-    for is_broken, cause in [
-        (~np.isfinite(largest), "large: its variance overflows"),
-        ((largest < 1e-300) & (spread > 0) & (spread < 1e-140), "small: its variance underflows"),
-    ]:
-        for column in np.flatnonzero(is_broken)[:1]:
-            name = int(column) if names is None else names[column]
-            raise ValueError(f"column {name!r} of X is too {cause}. Rescale it")
 
 
 def _name(rows: Rows, column: Any) -> Any:
@@ -211,12 +113,12 @@ def poisson_rates(sums: np.ndarray, observed: np.ndarray, alpha: float) -> np.nd
     """Each class's mean count, after `alpha` more rows at the mean of all classes."""
     total, weight = sums.sum(axis=0), observed.sum(axis=0)
     # A column of zeros is given `alpha` events, so that a later count is not impossible.
-    pooled = np.where(total > 0, _ratio(total, weight), alpha / (weight + 1))
+    pooled = np.where(total > 0, ratio(total, weight), alpha / (weight + 1))
     pooled[weight == 0] = 1
-    rates = _ratio(sums + alpha * pooled, observed + alpha)
+    rates = ratio(sums + alpha * pooled, observed + alpha)
     return np.where(observed + alpha > 0, rates, pooled)
 
 
-def _ratio(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
+def ratio(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
     """A quotient that is 0 where nothing was observed."""
     return numerator / np.where(denominator > 0, denominator, np.inf)

@@ -88,8 +88,8 @@ def test_every_dense_form(digits, name, form):
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
 def test_long_frames(name, frame):
     rng = np.random.default_rng(0)
-    columns = {"a": rng.poisson(2, 5000), "b": rng.poisson(1, 5000) * 1.0}
-    X, y = frame(columns), rng.choice(["u", "v"], 5000)
+    columns = {"a": rng.poisson(2, 20_000), "b": rng.poisson(1, 20_000) * 1.0}
+    X, y = frame(columns), rng.choice(["u", "v"], 20_000)
     assert_same_model(getattr(ours, name)().fit(X, y), getattr(peer, name)().fit(X, y), X)
 
 
