@@ -70,7 +70,7 @@ class Rows:
         """Cut by shape alone, into blocks that outweigh the sums that they return."""
         n_rows, n_columns = whole.X.shape
         size = max(BLOCK_WORK // (n_columns + ROW_WORK), 4 * n_columns, 4 * n_groups)
-        n_blocks = 1 if n_rows <= size else 2 * -(-n_rows // (2 * size))
+        n_blocks = 1 if 2 * n_rows <= size else 2 * -(-n_rows // (2 * size))
         present = {
             field.name: value
             for field in fields(whole)[1:]
