@@ -67,7 +67,7 @@ def sample_by_nuts(X, y):
 
 def posterior_cases(draw):
     jax, rng, shape = import_jax(), draw.rng, draw.shape(30, cost=30)
-    fitted = draw.between(200, 2000), shape[1]
+    fitted = draw.between(100, 500), shape[1]
     X, y = draw.convert(rng.normal(size=fitted)), rng.integers(2, size=fitted[0])
 
     def fit():
