@@ -4,6 +4,8 @@ Distributions lie along the last axis. Tables keep their memory order, which for
 statistics puts a column's components side by side.
 """
 
+from __future__ import annotations
+
 import numpy as np
 
 from .. import _kernels

@@ -163,6 +163,8 @@ cdef void choose_tiles(Plan* plan) noexcept nogil:
 
     # Short rows are worth transposing, less so if their results must be transposed back.
     cdef Py_ssize_t long_row = (14 if plan.operation == LOGSUMEXP else 9) * LANES
+    if sizeof(vec) == 64:
+        long_row = (8 if plan.operation == LOGSUMEXP else 3) * LANES + 8
     if plan.operation == NORMALISE:
         long_row = 3 * LANES
     plan.slices_in_lanes = across.size >= LANES and not (in_rows and along.size >= long_row)
