@@ -78,6 +78,7 @@ class BaseGaussianMixture(BaseMixture):
     precisions_init: ArrayLike | None
     verbose_interval: int
     n_features_in_: int
+    _column_names: list[Any] | None
     means_: np.ndarray
     covariances_: np.ndarray
     precisions_cholesky_: np.ndarray

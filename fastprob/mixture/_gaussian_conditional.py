@@ -49,7 +49,7 @@ def condition(mixture: BaseGaussianMixture, given: Mapping[Hashable, float]) -> 
     )
     result.n_features_in_ = means.shape[1]
     if names is not None:
-        vars(result)["_column_names"] = list(compress(names, is_kept))
+        result._column_names = list(compress(names, is_kept))
     if hasattr(mixture, "feature_names_in_"):
         result.feature_names_in_ = mixture.feature_names_in_[is_kept]
     result._store_gaussians(weights, {"means": means, FACTORS: factors})
