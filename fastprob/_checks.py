@@ -34,8 +34,9 @@ def check_number(
         if value in others:
             return
     elif type(value) is int or isinstance(value, Integral if whole else (float, Real)):
-        is_high_enough = value > least if exclusive else value >= least
-        if is_high_enough and value <= most and value != np.inf:
+        number: Any = value
+        is_high_enough = number > least if exclusive else number >= least
+        if is_high_enough and number <= most and number != np.inf:
             return
     wanted = (
         f"{'a whole number' if whole else 'a number'} {'above' if exclusive else 'from'} {least}"
@@ -81,7 +82,7 @@ def as_floats(name: str, values: Any, shape: tuple[int | None, ...]) -> np.ndarr
 def _fits(shape: tuple[int, ...], pattern: tuple[int | None, ...]) -> bool:
     if len(shape) != len(pattern):
         return False
-    for axis, wanted in enumerate(pattern):  # noqa: SIM110 (a generator takes three times as long)
+    for axis, wanted in enumerate(pattern):  # A generator takes three times as long.
         if wanted is not None and wanted != shape[axis]:
             return False
     return True
@@ -155,8 +156,6 @@ def readable_csr(matrix: Any, name: str = "X", summed: bool = True) -> Any:
 
     SciPy's own loops trust the indices, so they run only after a check.
     """
-    from ._engine.rows import as_source
-
     if matrix.ndim != 2 or matrix.dtype.kind not in "fiub":
         raise ValueError(f"{name} must be 2-D and real, not {matrix.ndim}-D {matrix.dtype}")
     if matrix.format in ("csc", "bsr"):
@@ -167,7 +166,8 @@ def readable_csr(matrix: Any, name: str = "X", summed: bool = True) -> Any:
         matrix = copy(matrix)
         matrix.data = matrix.data.astype(np.float64)
         matrix.indices, matrix.indptr = (i.astype(np.int64) for i in indices)
-    if summed and as_source(matrix).repeats_a_cell():
+    arrays = matrix.data, matrix.indices, matrix.indptr
+    if summed and _kernels.sweep.Sparse(*arrays, *matrix.shape).repeats_a_cell():
         matrix = matrix.astype(np.float64, copy=True)
         matrix.sum_duplicates()
     return matrix

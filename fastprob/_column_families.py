@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -102,13 +103,17 @@ def are_identifiers(n_categories: int, n_rows: float) -> bool:
 def _refuse_numbers_as_text(column: Column) -> None:
     """One stray word, or a unit, makes a reader take a whole column of measurements for text."""
     codes, values = column.factors
-    if len(values) < FEWEST_MEASUREMENTS or column.categories:
+    if column.categories:
         return
-    texts = {code: str(v).strip() for code, v in enumerate(values.tolist()) if not is_missing(v)}
+    cells = {code: value for code, value in enumerate(values.tolist()) if not is_missing(value)}
+    texts = {code: value.strip() for code, value in cells.items() if isinstance(value, str)}
     units = Counter(found["unit"] for found in map(NUMBER.fullmatch, texts.values()) if found)
-    numbers = units.pop("", 0) + max(units.values(), default=0)
-    strays = [code for code, text in texts.items() if not text.isdecimal()]
-    if strays and numbers >= max(FEWEST_MEASUREMENTS, 0.8 * len(texts)):
+    n_typed = sum(isinstance(value, Real) for value in cells.values())
+    numbers = n_typed + units.pop("", 0) + max(units.values(), default=0)
+    # Digits alone may be codes, such as postal ones, unless true numbers stand among them.
+    strays = [code for code, text in texts.items() if n_typed or not text.isdecimal()]
+    is_mostly = numbers >= max(FEWEST_MEASUREMENTS, 0.8 * len(cells))
+    if strays and (is_mostly or (n_typed and numbers == len(cells))):
         code = min(strays, key=lambda code: bool(NUMBER.fullmatch(texts[code])))
         raise ValueError(
             f"column {column.name!r} is mostly numbers, but holds text, such as {texts[code]!r} in "

@@ -21,6 +21,7 @@ def read_rows(estimator: Any, X: Any, reset: bool, sparse: str | None, whole: bo
     "any" if it need not. A long frame is left in its columns, unless it is wanted `whole`.
     Values are not looked at: kernels notice bad ones in passing.
     """
+    block: Block
     names = None
     if type(X) is np.ndarray and X.ndim == 2 and X.size and is_readable(X):
         block, width = X, X.shape[1]

@@ -234,6 +234,8 @@ class KeepsSchema:
         """With `categories_` as they now stand. It is kept for its look-up tables."""
         categories, last = self._listed_categories(), self._last_schema
         if last is None or any(map(operator.is_not, categories, last.categories)):
+            if any(np.ndim(labels) != 1 for labels in categories):
+                raise ValueError("categories_ must hold a 1-D array for each categorical column")
             last = self._last_schema = Schema(**{**self._columns, "categories": categories})
         return last
 

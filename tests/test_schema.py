@@ -156,6 +156,10 @@ def test_measurements_that_were_read_as_text_are_refused():
     for form in "{} mm", "${}", "{}%":
         with pytest.raises(ValueError, match="mostly numbers"):
             learn({"size": [form.format(text) for text in digits]})
+    with pytest.raises(ValueError, match="'2008' in row 1"):
+        learn({"year": [2007, "2008"]})
+    with pytest.raises(ValueError, match="'n/a' in row 20"):
+        learn({"income": [*range(20), "n/a"]})
     seats = [f"{row}{letter}" for row in range(15) for letter in "ABC"]
     assert learn({"seat": seats}).families == ["categorical"]
     spaced = {"income": [*digits, " 1.5", " "]}

@@ -19,10 +19,6 @@ def update(prior: Gamma, total: np.ndarray, exposure: np.ndarray) -> Gamma:
     return Gamma(prior.shape + total, prior.rate + exposure)
 
 
-def log_normaliser(q: Gamma) -> np.ndarray:
-    return gammaln(q.shape) - q.shape * np.log(q.rate)
-
-
 def mean(q: Gamma) -> np.ndarray:
     return q.shape / q.rate
 

@@ -152,7 +152,7 @@ class BaseNB(Versioned, ClassifierMixin, BaseEstimator, ABC):
         if source is not None:
             counted = source.reduce(partial(Tally.of, copy(self), classes)).model
             if first:
-                self.__dict__ = vars(counted)
+                self.__dict__ = counted.__dict__
             else:
                 self._merge(counted)
         elif first:

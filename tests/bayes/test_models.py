@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 from scipy.special import betaln, gammaln
 
-from fastprob._conjugate import dirichlet, gamma
+from fastprob._conjugate import dirichlet
 from fastprob.bayes import BetaBinomial, DirichletMultinomial, GammaPoisson, NormalInverseWishart
 
 NORMAL = NormalInverseWishart([1, -2], 0.5, 7, [[2, 0.6], [0.6, 1]])
@@ -68,8 +68,7 @@ def test_counts_in_any_layout(shape, form, instruction_set):
     after = GammaPoisson(a, b).update(counts, trials)
     assert_allclose([after.shape, after.rate], [a + wins, b + times], rtol=1e-15)
     expected = (plain * np.log(trials) - gammaln(plain + 1)).sum(axis=0)
-    expected += gamma.log_normaliser(gamma.Gamma(after.shape, after.rate))
-    expected -= gamma.log_normaliser(gamma.Gamma(a, b))
+    expected += gammaln(a + wins) - (a + wins) * np.log(b + times) - gammaln(a) + a * np.log(b)
     assert_allclose(GammaPoisson(a, b).log_evidence(counts, trials), expected, rtol=1e-10)
 
     assert_allclose(DirichletMultinomial(a).update(counts).concentration, a + wins, rtol=1e-15)
