@@ -134,6 +134,10 @@ def is_source(X: Any) -> bool:
     return callable(X) or isinstance(X, Iterable)
 
 
+def has_length(values: Any) -> bool:
+    return bool(values.shape) if hasattr(values, "shape") else hasattr(values, "__len__")
+
+
 def count_rows(values: Any) -> int:
     if hasattr(values, "shape"):
         return values.shape[0]

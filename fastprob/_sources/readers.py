@@ -22,8 +22,12 @@ def read_batches(data: Any, n_cells: int) -> Iterable[Any]:
     index = (schema.pandas_metadata or {}).get("index_columns", [])
     names = [name for name in schema.names if name not in index]
     size = 1 + n_cells // max(len(names), 1)
-    # A row group or a file at a time, or Arrow reads ahead without limit.
-    if is_parquet(data):
+    if is_parquet(data):  # A row group at a time, or Arrow holds all that it has read.
         groups = range(data.num_row_groups)
         return (batch for group in groups for batch in data.iter_batches(size, [group], names))
-    return data.to_batches(columns=names, batch_size=size, batch_readahead=1, fragment_readahead=1)
+    options: dict[str, Any] = {"batch_readahead": 1, "fragment_readahead": 1, "use_threads": False}
+    if getattr(getattr(data, "format", None), "default_extname", None) == "parquet":
+        from pyarrow.dataset import ParquetFragmentScanOptions
+
+        options["fragment_scan_options"] = ParquetFragmentScanOptions(pre_buffer=False)
+    return data.to_batches(columns=names, batch_size=size, **options)

@@ -26,6 +26,7 @@ from .chunks import (
     as_chunk_table,
     count_rows,
     cut,
+    has_length,
     is_on_disk,
     is_table,
     is_tuple_of_parts,
@@ -154,7 +155,7 @@ class Stream(Source):
             piece = (
                 tuple(chunk) if isinstance(chunk, tuple) or is_tuple_of_parts(chunk) else (chunk,)
             )
-            if piece and hasattr(piece[0], "__len__") and not count_rows(piece[0]):
+            if piece and has_length(piece[0]) and not count_rows(piece[0]):
                 continue
             self._check(index, piece, form := form or _form(piece))
             table, *own = piece
@@ -187,7 +188,7 @@ class Stream(Source):
                 continue
             if name in self.inputs:
                 raise ValueError(f"{name} is given twice: as an argument, and in the chunks of X")
-            size = count_rows(values) if hasattr(values, "__len__") else "no vector of"
+            size = count_rows(values) if has_length(values) else "no vector of"
             if size != count_rows(piece[0]):
                 raise mismatch(name, size, f"in chunk {index}, {count_rows(piece[0])}")
 

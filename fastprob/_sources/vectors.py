@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._frames import cell_array
-from .chunks import count_rows, cut, is_dask
+from .chunks import count_rows, cut, has_length, is_dask
 
 
 def is_scalar(values: Any) -> bool:
@@ -60,7 +60,7 @@ class Cursor:
         elif callable(values) and not isinstance(values, Iterable):
             values = values()
         for piece in values:
-            if is_scalar(piece) or not hasattr(piece, "__len__"):
+            if is_scalar(piece) or not has_length(piece):
                 raise ValueError(f"a chunk of {self.name} must be a vector, not {piece!r}")
             if count_rows(piece):
                 yield piece
@@ -68,7 +68,8 @@ class Cursor:
     def take(self, size: int) -> Any:
         if is_scalar(self.values):
             return self.values
-        taken, wanted = [], self._n_taken + size
+        taken: list[Any] = []
+        wanted = self._n_taken + size
         while self._n_taken < wanted:
             if self._start == count_rows(self._piece):
                 taken[-1:] = map(copy_cells, taken[-1:])  # The next piece may reuse its memory.

@@ -175,7 +175,7 @@ class BaseMixture(Versioned, DensityMixin, BaseEstimator, metaclass=ABCMeta):
         search, climb = self._climb(data, rng, continues)
         self._record(search, climb, continues)
         for name in ("_running", "n_samples_seen_"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         climb.warn_unless_converged(stacklevel=4)
         return self
 
@@ -291,7 +291,7 @@ class BaseMixture(Versioned, DensityMixin, BaseEstimator, metaclass=ABCMeta):
         self._fitted()
         kernel, dtype = _kernels.sweep, self._result_type(Rows((np.empty((0, 0), source.dtype),)))
         shape = (0, len(self.weights_)) if goal == kernel.RESPONSIBILITIES else (0,)
-        like = np.empty(shape, np.intp if goal == kernel.BEST_COMPONENT else dtype)
+        like: np.ndarray = np.empty(shape, np.intp if goal == kernel.BEST_COMPONENT else dtype)
         return source.lines(partial(of_table, function), like)
 
     def predict(self, X: ArrayLike) -> np.ndarray:

@@ -21,6 +21,7 @@ from .. import _kernels
 from .._checks import as_generator, check_number
 from .._engine.model import Model, Point
 from .._engine.rows import NO_WEIGHT, Rows, join_rows
+from .._engine.starts import SAMPLE_ROWS
 from .._engine.sweep import Statistics
 from .._families.gaussian import Gaussian
 from .._families.gaussian_variational import VariationalGaussian
@@ -38,6 +39,8 @@ if TYPE_CHECKING:
 DECAY, PACE = 0.6, 8.0
 # The first rows are kept until they number ROWS_PER_PARAMETER for each, within these limits.
 ROWS_PER_PARAMETER, FEWEST_FIRST_ROWS, MOST_FIRST_ROWS, MOST_FIRST_CELLS = 10, 1000, 5000, 1 << 20
+# In place of one start, which on so few rows often ends at a poorer optimum than `fit` would.
+FIRST_STARTS = 8
 # `Family.soften` mixes in a thousandth of a broad fit. Cut to this many rows' worth, that is a row.
 SOFTENED_ROWS = 1000
 
@@ -176,7 +179,12 @@ def _begin(
     if copies > 1:  # Every component needs a row to start from.
         data = rows.take(np.arange(rows.n_rows).repeat(copies))
         data = replace(data, weights=data.row_weights() / copies)
-    return rows, mixture._climb(data, as_generator(mixture.random_state), False)[1].point
+    n_init = mixture.n_init
+    if n_init == 1 and mixture.tol == "auto" and FEWEST_FIRST_ROWS <= rows.n_rows <= SAMPLE_ROWS:
+        mixture.n_init = FIRST_STARTS
+    climb = mixture._climb(data, as_generator(mixture.random_state), False)[1]
+    mixture.n_init = n_init  # If that failed, `partial_fit` puts it back.
+    return rows, climb.point
 
 
 def _step(model: Model, point: Point, state: Running, rows: Rows, step: float) -> Point:
@@ -241,4 +249,4 @@ def _record(mixture: BaseMixture, model: Model, point: Point, state: Running) ->
     mixture.history_, mixture.lower_bound_ = np.array([objective]), objective / size
     mixture.lower_bounds_, mixture._recent_objectives = [mixture.lower_bound_], []
     for name in ("_design", "start_objectives_"):
-        vars(mixture).pop(name, None)
+        mixture.__dict__.pop(name, None)

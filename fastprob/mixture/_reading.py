@@ -23,7 +23,7 @@ PAIRED = ("y", "sample_weight", "labels")  # what may follow X in a chunk that i
 def read_data(
     mixture: BaseMixture, X: Any, sample_weight: Any, labels: Any, reset: bool, once: bool
 ) -> Data:
-    """With `reset` the columns are recorded. With `once` the caller takes only one pass."""
+    """With `reset` the columns are recorded. `once` is for a score: one pass, and no labels."""
     source = open_source(X, PAIRED, sample_weight=sample_weight, labels=labels)
     if source is None:
         rows = read_rows(mixture, X, sample_weight, labels, reset)
@@ -34,7 +34,7 @@ def read_data(
     if reset:
         mixture._learn_columns(source)
     is_view = not mixture._schema().categories
-    data = Spread(source.map(partial(_read_chunk, copy(mixture)), is_view))
+    data = Spread(source.map(partial(_read_chunk, copy(mixture), not once), is_view))
     if not once:
         data.require_weight()
     return data
@@ -50,9 +50,10 @@ def read_rows(
     return rows.annotated(weights, as_labels(labels, rows.n_rows, mixture.n_components))
 
 
-def _read_chunk(mixture: BaseMixture, chunk: Chunk) -> Rows:
+def _read_chunk(mixture: BaseMixture, keeps_labels: bool, chunk: Chunk) -> Rows:
     refuse_y(chunk)
-    return replace(chunk.apply(partial(read_rows, mixture)), places=chunk.first_row)
+    rows = chunk.apply(partial(read_rows, mixture))
+    return replace(rows, places=chunk.first_row, labels=rows.labels if keeps_labels else None)
 
 
 def refuse_y(chunk: Chunk) -> None:

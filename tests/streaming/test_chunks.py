@@ -1,3 +1,4 @@
+import itertools
 import pickle
 import tracemalloc
 
@@ -9,11 +10,28 @@ import pyarrow.parquet as pq
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import coo_array, csr_array
+from sklearn.base import clone
 
 import fastprob
 from fastprob import vi
-from fastprob.mixture import CategoricalMixture, GaussianMixture, Mixture, PoissonMixture, select
-from fastprob.naive_bayes import CategoricalNB, GaussianNB, MultinomialNB, NaiveBayes
+from fastprob.mixture import (
+    BayesianMixture,
+    BernoulliMixture,
+    CategoricalMixture,
+    GaussianMixture,
+    Mixture,
+    MultinomialMixture,
+    PoissonMixture,
+    select,
+)
+from fastprob.naive_bayes import (
+    BernoulliNB,
+    CategoricalNB,
+    ComplementNB,
+    GaussianNB,
+    MultinomialNB,
+    NaiveBayes,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 STEPS = {"tol": 0, "max_iter": 4, "n_init": 1, "random_state": 0}
@@ -136,6 +154,51 @@ def test_memory_maps_of_any_type(dtype, order, tables, tmp_path, as_if_large, as
     assert_array_equal(model.predict_proba(X), model.predict_proba(plain))
 
 
+def test_every_mixture_takes_a_map_and_tuples(
+    any_mixture, tables, chunked, tmp_path, as_if_large, assert_same_fit
+):
+    changes, X = {}, any_mixture.X
+    if any_mixture.table == "frame":
+        changes, X = {"families": {0: "poisson", 1: "categorical"}}, tables.codes
+    weights, labels = np.arange(1500) % 3, np.where(np.arange(1500) % 50, -1, tables.y)
+    whole, model = (any_mixture.make(**changes) for _ in range(2))
+    best = whole.fit_predict(X, None, weights, labels=labels)
+    assert_same_fit(model.fit(mapped(tmp_path, X), None, weights, labels=labels), whole)
+    parts = zip(chunked(X), chunked(weights), chunked(labels), strict=True)
+    tuples = [(cells, None, *vectors) for cells, *vectors in parts]
+    assert_array_equal(model.fit_predict(tuples), best)
+    assert_same_fit(model, whole)
+    assert_array_equal(model.predict(tuples), whole.predict(X))
+    assert model.score(iter(tuples)) == pytest.approx(whole.score(X, None, weights))
+    assert any_mixture.make(**changes).partial_fit(iter(tuples)).n_samples_seen_ == weights.sum()
+
+
+def test_every_classifier_takes_a_map(
+    any_classifier, tables, tmp_path, as_if_large, assert_same_fit
+):
+    changes, X = {}, any_classifier.X
+    if any_classifier.table == "frame":
+        changes, X = {"families": {0: "poisson", 1: "categorical"}}, tables.codes
+    model = any_classifier.make(**changes).fit(mapped(tmp_path, X), tables.y)
+    assert_same_fit(model, any_classifier.make(**changes).fit(X, tables.y))
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        *(cls(3, **STEPS) for cls in (MultinomialMixture, PoissonMixture, BernoulliMixture)),
+        *(cls(3, families="poisson", **STEPS) for cls in (Mixture, BayesianMixture)),
+        *(cls() for cls in (MultinomialNB, ComplementNB, BernoulliNB)),
+        NaiveBayes("multinomial"),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_sparse_chunks(model, tables, chunked, as_if_large, assert_same_fit):
+    X, weights = csr_array(tables.binary), np.arange(1500) % 3
+    whole = clone(model).fit(X, tables.y, weights)
+    assert_same_fit(model.fit(chunked(X), tables.y, weights), whole)
+
+
 @pytest.mark.parametrize("dtype", ["u1", "f2"])
 def test_memory_does_not_grow_with_the_file(dtype, tmp_path, monkeypatch):
     monkeypatch.setattr("fastprob._sources.stream.MOST_ROWS", 1 << 14)
@@ -153,6 +216,26 @@ def test_memory_does_not_grow_with_the_file(dtype, tmp_path, monkeypatch):
         return most
 
     assert peak(1 << 20) < 1.2 * peak(1 << 18)  # The starts' sample grows up to 2^18 rows.
+
+
+class Stored:
+    """As a Zarr array, it can be sliced, but has no length and is no NumPy array."""
+
+    chunks = None
+
+    def __init__(self, cells):
+        self.cells, self.shape, self.dtype = cells, cells.shape, cells.dtype
+
+    def __getitem__(self, rows):
+        return self.cells[rows]
+
+    def __array__(self, *args, **kwargs):
+        raise AssertionError("it was read whole")
+
+
+def test_stored_arrays_are_read_in_slices(tables, as_if_large, assert_same_fit):
+    model = GaussianNB().fit(Stored(tables.real), Stored(tables.y))
+    assert_same_fit(model, GaussianNB().fit(tables.real, tables.y))
 
 
 def test_threads_change_no_bit(tables, tmp_path):
@@ -244,6 +327,38 @@ def test_errors_name_the_row_in_the_whole_source(tables, chunked, as_if_large):
             call(chunked(X))
 
 
+def test_a_name_that_looks_like_a_row_is_not_renumbered(as_if_large):
+    chunks = [{"row 1": [0.0, 1.0]}, {"row 1": [2.0, np.inf]}]
+    with pytest.raises(ValueError, match="inf in row 3, column 'row 1'"):
+        Mixture().fit(chunks)
+
+
+@pytest.mark.parametrize("error", [KeyboardInterrupt, OSError])
+@pytest.mark.parametrize("method", ["fit", "partial_fit"])
+@pytest.mark.parametrize("model", [Mixture(2, **STEPS), NaiveBayes()], ids=["mixture", "bayes"])
+def test_a_broken_source_leaves_the_earlier_model(model, method, error, tables, as_if_large):
+    X, y, n_passes = tables.frame, tables.y, itertools.count()
+    is_mixture = isinstance(model, Mixture)
+
+    def read():
+        yield X[:700].assign(colour="mauve")
+        if not (is_mixture and method == "fit") or next(n_passes) == 5:  # in the middle of EM
+            raise error
+        yield X[700:]
+
+    before = pickle.dumps(model.fit(X, y))
+    with pytest.raises(error):
+        getattr(model, method)(read, y)
+    assert pickle.dumps(model) == before
+
+
+def test_methods_with_a_result_for_each_cell_want_a_table(tables, chunked, tmp_path):
+    model = GaussianMixture().fit(tables.gaps)
+    assert_array_equal(model.impute(mapped(tmp_path, tables.gaps)), model.impute(tables.gaps))
+    with pytest.raises(TypeError, match="impute takes one table"):
+        model.impute(chunked(tables.gaps))
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [
@@ -257,6 +372,10 @@ def test_errors_name_the_row_in_the_whole_source(tables, chunked, as_if_large):
         (lambda X, y: GaussianNB().fit([(X, y), (X, y.astype(str))]), "mixes text and numbers"),
         (lambda X, y: GaussianMixture().fit([X, X[:, :2]]), "chunk 1, from row 1500, has 2 f"),
         (lambda X, y: GaussianMixture().fit([(X, y)]), "must be tables"),
+        (lambda X, y: GaussianMixture().partial_fit([(X, y)]), "takes no y"),
+        (lambda X, y: GaussianMixture().fit([(X, None, y), X]), "with the same parts"),
+        (lambda X, y: GaussianMixture().fit([(X, None, 0 * y)]), "zero for every row"),
+        (lambda X, y: GaussianNB().fit([({"a": y}, y), ({"b": y}, y)]), "lacks 'a' and adds 'b'"),
         (lambda X, y: GaussianMixture().fit([X[:0]]), "0 sample"),
         (lambda X, y: GaussianMixture().fit(lambda: iter(X)), "not single rows"),
         (lambda X, y: GaussianMixture().fit(Iterable([1, 2])), "not single rows"),

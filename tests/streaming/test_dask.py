@@ -1,19 +1,21 @@
 import os
 import signal
+from unittest.mock import patch
 
 import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, get_task_stream, wait
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse import csr_array
 
 from fastprob import vi
 from fastprob._engine.em import Climb
 from fastprob._sources import open_source
 from fastprob._threads import thread_count
-from fastprob.mixture import GaussianMixture, Mixture
+from fastprob.mixture import BayesianMixture, GaussianMixture, Mixture, PoissonMixture
 from fastprob.naive_bayes import GaussianNB, NaiveBayes
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -23,7 +25,9 @@ SIZES = (0, 1, 129, 0, 70, 100, 200, 200, 303, 97, 400, 0)  # more than one merg
 
 @pytest.fixture(scope="module")
 def client():
-    settings = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    # With no dashboard_address, the scheduler still takes port 8787, and warns if it cannot.
+    settings = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
+    settings["scheduler_kwargs"] = {"dashboard": False}
     with (
         LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **settings) as cluster,
         Client(cluster) as client,
@@ -91,6 +95,59 @@ def test_a_regression(client, tables):
     assert_allclose(posterior.predict(in_blocks(X)).compute(), whole.predict(X), rtol=1e-7)
 
 
+def test_a_regression_with_groups_on_a_frame(client, tables):
+    def model(frame):
+        X = frame[["hits", "misses"]]
+        return vi.GLM(X, frame["visits"], "negative_binomial", groups=frame["colour"])
+
+    ours, theirs = model(in_blocks(tables.frame, (700, 0, 800))), model(tables.frame)
+    q = vi.Normal(np.zeros(theirs.dim), 0.01)
+    assert ours.names == theirs.names
+    assert_allclose(*(vi.elbo_gradient(m, q, seed=0).d_mean for m in (ours, theirs)), rtol=1e-9)
+
+
+def test_sparse_blocks(client, tables, as_if_large, assert_same_fit):
+    X = da.from_array(tables.binary, (600, 8)).map_blocks(csr_array, meta=csr_array((0, 0)))
+    whole = csr_array(tables.binary)
+    assert_same_fit(PoissonMixture(3, **STEPS).fit(X), PoissonMixture(3, **STEPS).fit(whole))
+
+
+def test_a_model_works_inside_the_users_own_tasks(client, tables):
+    model = BayesianMixture(3, **STEPS).fit(tables.frame)
+    theirs = client.submit(model.predict_proba, tables.frame).result()
+    assert_array_equal(theirs, model.predict_proba(tables.frame))
+
+
+def test_blocks_stay_where_they_are(client, as_if_large):
+    X = da.random.default_rng(0).normal(size=(2_000_000, 2), chunks=(1_000_000, 2)).persist()
+    wait(X)
+    before = client.who_has(X)
+    with get_task_stream() as stream:
+        GaussianMixture(2, **STEPS | {"max_iter": 12}).fit(X)
+    assert {step["action"] for task in stream.data for step in task["startstops"]} == {"compute"}
+    assert client.who_has(X) == before
+
+
+def test_naive_bayes_reads_a_frame_once(tables, assert_same_fit):
+    reads, others = [], tables.frame.drop(columns="flag")
+    X = in_blocks(others).map_partitions(lambda part: reads.append(1) or part, meta=others[:0])
+    whole = NaiveBayes().fit(others, tables.frame["flag"])
+    with dask.config.set(scheduler="synchronous"):
+        assert_same_fit(NaiveBayes().fit(X, in_blocks(tables.frame["flag"])), whole)
+        assert len(reads) == len(SIZES)
+        # As many partitions, but cut elsewhere.
+        assert_same_fit(NaiveBayes().fit(X, in_blocks(tables.frame["flag"], SIZES[::-1])), whole)
+
+
+def test_a_fault_in_a_frame_is_placed(client, tables):
+    good = tables.frame[["size", "hits"]]
+    X = in_blocks(good.assign(size=np.where(np.arange(1500) == 600, np.inf, 1.0)))
+    with pytest.raises(ValueError, match="inf in row 600, column 'size'"):
+        GaussianNB().fit(X, in_blocks(tables.frame["flag"]))
+    with pytest.raises(ValueError, match=r"(?s)inf in row 100, .* start of partition 7"):
+        GaussianNB().fit(good, tables.y).predict(X).compute(scheduler="synchronous")
+
+
 def test_the_earliest_bad_row_is_named(client, tables):
     X = tables.real.copy()
     X[[600, 1400], 2] = np.inf
@@ -101,6 +158,14 @@ def test_the_earliest_bad_row_is_named(client, tables):
     with pytest.raises(ValueError, match="same index in different orders"):
         frame = tables.frame
         NaiveBayes().fit(in_blocks(frame, [1500]), in_blocks(frame["flag"][::-1], [1500]))
+
+
+def test_workers_use_one_thread_a_task(client, tables):
+    def threads_used(chunk):
+        with patch("fastprob._threads._default_count", lambda: 8):  # as if Dask had set no limit
+            return [thread_count()]
+
+    assert open_source(in_blocks(tables.real)).reduce(threads_used) == [1] * 9
 
 
 def test_local_schedulers_use_one_thread_a_task(tables, as_if_large, assert_same_fit):

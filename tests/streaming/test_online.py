@@ -38,6 +38,19 @@ def test_three_epochs_come_close_to_the_batch_fit(any_mixture, draw):
     assert model.n_samples_seen_ == 3 * len(X)
 
 
+def test_the_start_does_not_hang_on_luck():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(12_000, 4)) * rng.uniform(0.5, 2, (6, 4)).repeat(2000, axis=0)
+    X += 3 * rng.normal(size=(6, 4)).repeat(2000, axis=0)
+    best = GaussianMixture(6, n_init=5, random_state=0).fit(X).score(X)
+    for seed in range(6):
+        model = GaussianMixture(6, random_state=seed)
+        for epoch in range(3):
+            model.partial_fit(batches(shuffled(X, 3 * seed + epoch), 500))
+        assert model.score(X) == pytest.approx(best, rel=1e-3)
+        assert model.n_init == 1
+
+
 def test_a_stream_may_begin_with_single_rows(any_mixture):
     X, model = shuffled(any_mixture.X), any_mixture.make(**DEFAULTS | {"n_init": 3})
     for batch in batches(X[:6], 1) + batches(X[6:], 83):
