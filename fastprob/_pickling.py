@@ -64,8 +64,8 @@ class Rebuilt(Versioned):
 
 def _aligned(value: Any) -> Any:
     """Dask and joblib hand arrays back at any address, and the kernels need them aligned."""
-    if isinstance(value, np.ndarray):
-        return value if value.flags.aligned else value.copy("K")
+    if type(value) in (np.ndarray, np.memmap):
+        return np.asarray(value) if value.flags.aligned else np.array(value)
     if type(value) is dict:
         return {key: _aligned(item) for key, item in value.items()}
     return type(value)(map(_aligned, value)) if type(value) in (list, tuple) else value
