@@ -27,7 +27,8 @@ INFERRED = {
 # What pandas, Polars and Arrow call the row index that pandas saved in a CSV or Parquet file.
 SAVED_INDEX = ("Unnamed: 0", "", "__index_level_0__")
 FEWEST_MEASUREMENTS = 12  # Fewer distinct numbers may well be codes.
-NUMBER = re.compile(r"[-+]?[$€£¥]?[.,]?\d[\d.,\s]*(?:[eE][-+]?\d+)?(?P<unit>\D{0,6})")
+# As reports write them: a sign or an accountant's bracket, a currency, separators, and a unit.
+NUMBER = re.compile(r"[-+(\u2212]?[$€£¥]?[.,]?\d[\d.,\s]*(?:[eE][-+]?\d+)?\)?(?P<unit>\D{0,6})")
 FEWEST_IDENTIFIERS = 50
 
 

@@ -153,7 +153,7 @@ def test_measurements_that_were_read_as_text_are_refused():
         learn({"income": [*digits, "1.5", "#DIV/0!"]})
     with pytest.raises(ValueError, match=r"'1,100' in row 0"):
         learn({"income": [f"1,{text}" for text in digits]})
-    for form in "{} mm", "${}", "{}%":
+    for form in "{} mm", "${}", "{}%", "\u2212{}", "({}.5)":
         with pytest.raises(ValueError, match="mostly numbers"):
             learn({"size": [form.format(text) for text in digits]})
     with pytest.raises(ValueError, match="'2008' in row 1"):
