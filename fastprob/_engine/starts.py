@@ -128,10 +128,12 @@ class Seeder:
             )
         n_trials = 2 + int(np.log(self.n_components)) if greedy else 1
         nearest = np.full(len(candidates), np.inf)
-        chances, seeds = weights, []
+        chances = weights
+        seeds: list[int] = []
         for _ in range(self.n_components):
             ends = np.cumsum(chances if chances.any() else weights)
-            trials = ends.searchsorted(self.rng.random(n_trials if seeds else 1) * ends[-1])
+            points = self.rng.random(n_trials if seeds else 1) * ends[-1]
+            trials = np.asarray(ends.searchsorted(points))
             remaining = np.minimum(nearest, self._divergences[trials])
             best = (remaining * weights).sum(axis=1).argmin()
             seeds.append(trials[best])
