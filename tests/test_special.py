@@ -139,6 +139,7 @@ def test_shapes_axes_and_errors_as_scipy(ours, theirs, shape, axis):
 @pytest.mark.parametrize("b", [None, -2, np.float64(3), np.int8([1])])
 @pytest.mark.parametrize("keepdims", [False, True])
 def test_signs_and_types_as_scipy(a, b, keepdims):
+    pytest.importorskip("scipy", "1.17")  # 1.15 gives a sum of 0 the sign 1, and widens float32.
     found, expected = (function(a, 0, b, keepdims, True) for function in PAIRS[0])
     assert_same(found[0], expected[0])
     assert_same(found[1], expected[1])

@@ -183,7 +183,7 @@ class _SeriesColumn(Column):
             return "integer" if dtype.is_integer() else "float"
         if isinstance(dtype, nw.Datetime | nw.Date | nw.Duration):
             return "datetime"
-        return "boolean" if dtype.is_boolean() else "label"
+        return "boolean" if isinstance(dtype, nw.Boolean) else "label"
 
     @cached_property
     def factors(self) -> Factors:

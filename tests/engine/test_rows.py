@@ -16,7 +16,7 @@ def test_repeats_collapse_into_weights(instruction_set):
     _, first_rows, kinds = np.unique(cells, axis=0, return_index=True, return_inverse=True)
     assert_array_equal(collapsed.places, np.sort(first_rows))
     assert_array_equal(np.c_[*collapsed.blocks, collapsed.labels], cells[np.sort(first_rows)])
-    assert_allclose(collapsed.weights, np.bincount(kinds, weights)[np.argsort(first_rows)])
+    assert_allclose(collapsed.weights, np.bincount(kinds.ravel(), weights)[np.argsort(first_rows)])
 
 
 @pytest.mark.parametrize("n_repeated", [0, 3000])

@@ -122,6 +122,7 @@ def test_every_form_of_y(form):
 
 
 def test_float32_stays_float32():
+    pytest.importorskip("sklearn", "1.8", "older versions widen to float64")
     X, y = load_wine(return_X_y=True)
     X = X.astype(np.float32)
     assert_same_model(ours.GaussianNB().fit(X, y), peer.GaussianNB().fit(X, y), X, rtol=1e-4)

@@ -87,6 +87,8 @@ def test_nested_rows_and_no_parents():
 
 @pytest.mark.parametrize("dtype", ["category", "str", "string", object])
 def test_a_few_rows_are_read_as_many_are(joint, dtype):
+    if dtype == "str":
+        pytest.importorskip("pandas", "3")  # Earlier, this cast spells a gap as "nan".
     network = joint.chain_rule()
     frame = network.sample(100, 0).drop(columns="A")
     frame = frame.mask(np.random.default_rng(0).random(frame.shape) < 0.3).astype(dtype)

@@ -168,6 +168,7 @@ def test_workers_use_one_thread_a_task(client, tables):
     assert open_source(in_blocks(tables.real)).reduce(threads_used) == [1] * 9
 
 
+@pytest.mark.filterwarnings("ignore:Running on a single-machine scheduler")
 def test_local_schedulers_use_one_thread_a_task(tables, as_if_large, assert_same_fit):
     with dask.config.set(scheduler="threads"):
         assert open_source(in_blocks(tables.real)).reduce(lambda _: [thread_count()]) == [1] * 9

@@ -169,6 +169,6 @@ def _can_keep(dtype: Any, categories: list[Any], patch: Patch) -> bool:
         return dtype.is_float()
     return (
         dtype.is_float()
-        or dtype.is_boolean()
+        or dtype == nw.Boolean
         or (dtype.is_integer() and not (patch.values % 1).any())
     )
