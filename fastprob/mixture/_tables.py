@@ -23,6 +23,7 @@ from .._frames import is_frame
 from .._schema import KeepsSchema, Schema, as_table
 from .._sources import Source
 from ._base import BaseMixture
+from ._report.fitted import unobserved
 from ._report.impute import stack
 
 
@@ -97,6 +98,9 @@ class TableMixture(KeepsSchema, BaseMixture):
 
     def _assemble(self, blocks: list[np.ndarray]) -> Any:
         schema = self._schema()
+        for block, column in unobserved(self):
+            blocks[block] = blocks[block].astype(np.float64, copy=False)
+            blocks[block][:, column] = np.nan
         if not schema.named and [group.columns for group in schema.groups] == [schema.names]:
             if not schema.categories:
                 return blocks[0]

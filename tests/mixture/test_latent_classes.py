@@ -218,3 +218,8 @@ def test_a_column_of_identifiers_is_noticed():
         CategoricalMixture(2, n_init=1).fit(X | dict.fromkeys("xyz", X["answer"]))
     with pytest.raises(ValueError, match="'id' has another value in nearly every row"):
         fastprob.Mixture(2).fit(X)
+
+
+def test_a_column_that_was_never_seen_is_not_sampled():
+    model = BernoulliMixture(random_state=0).fit([[1, None], [0, None]])
+    assert np.isnan(model.sample(5)[0]).all(axis=0).tolist() == [False, True]
