@@ -54,11 +54,13 @@ $(VENV)/.built: $(VENV)/.has-base $(KERNEL_SOURCES)
 
 $(VENV)/.has-base: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(REQUIREMENTS) > $@.txt && $(INSTALL) --no-compile -r $@.txt
+	@$(REQUIREMENTS) > $@.txt
+	$(INSTALL) --no-compile -r $@.txt
 	touch $@
 
 $(VENV)/.has-%: $(VENV)/.has-base
-	$(REQUIREMENTS) $* > $@.txt && $(INSTALL) --no-compile -r $@.txt
+	@$(REQUIREMENTS) $* > $@.txt
+	$(INSTALL) --no-compile -r $@.txt
 	touch $@
 
 clean:

@@ -11,6 +11,8 @@ import fastprob
 
 PACKAGE = Path(fastprob.__file__).parent
 EXAMPLES = Path(__file__).parent.parent / "examples"
+# An editable install would supply a copy's missing modules from the built checkout.
+PLAIN = "import sys; sys.meta_path = [f for f in sys.meta_path if 'editable' not in str(f)]\n"
 
 
 def run_python(code, folder=PACKAGE.parent, **variables):
@@ -30,17 +32,22 @@ def test_first_calls_load_numpy_only():
 
 def test_an_unbuilt_checkout_says_how_to_build(tmp_path):
     shutil.copytree(PACKAGE, tmp_path / "fastprob", ignore=shutil.ignore_patterns("*.so", "*.pyd"))
-    # An editable install would supply the missing modules from the built checkout.
-    plain = "import sys; sys.meta_path = [f for f in sys.meta_path if 'editable' not in str(f)]\n"
-    assert "pip install -e ." in run_python(plain + "import fastprob", tmp_path).stderr
+    assert "pip install -e ." in run_python(PLAIN + "import fastprob", tmp_path).stderr
+
+
+def test_a_build_of_one_instruction_set_runs_on_it(tmp_path):
+    level = fastprob._kernels.supported_levels()[0]
+    others = [f"*_{name}.*" for name in ("avx2", "avx512") if name != level]
+    shutil.copytree(PACKAGE, tmp_path / "fastprob", ignore=shutil.ignore_patterns(*others))
+    code = "import fastprob; print(fastprob._kernels.level, fastprob.logsumexp([3.0]))"
+    assert run_python(PLAIN + code, tmp_path, FASTPROB_SIMD="").stdout.split() == [level, "3.0"]
 
 
 def test_the_environment_chooses_instruction_set_and_threads():
     show = "import fastprob; fastprob.show_config()"
-    shown = run_python(
-        show, FASTPROB_SIMD="baseline", FASTPROB_NUM_THREADS="", OMP_NUM_THREADS="3,1"
-    )
-    assert {"instruction set baseline", "threads 3"} <= {
+    level = fastprob._kernels.supported_levels()[0]
+    shown = run_python(show, FASTPROB_SIMD=level, FASTPROB_NUM_THREADS="", OMP_NUM_THREADS="3,1")
+    assert {f"instruction set {level}", "threads 3"} <= {
         " ".join(line.split()[:3]) for line in shown.stdout.splitlines()
     }
     assert "FASTPROB_SIMD is 'mmx'" in run_python(show, FASTPROB_SIMD="mmx").stderr
