@@ -13,6 +13,7 @@ from . import _kernels
 
 # Probabilities typed to six digits, or kept in float32, pass and are renormalised.
 SUM_TOLERANCE = 1e-5
+_CHOICE_TYPES = (str, bool, np.bool_, type(None))
 
 
 class InvalidParameterError(ValueError, TypeError):
@@ -47,7 +48,7 @@ def check_number(
 
 
 def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
-    if not isinstance(value, str | bool | np.bool_ | None) or value not in choices:
+    if not isinstance(value, _CHOICE_TYPES) or value not in choices:
         raise InvalidParameterError(f"{name} must be one of {list(choices)}, not {value!r}")
 
 
