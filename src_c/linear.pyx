@@ -23,6 +23,7 @@ cnp.import_array()
 
 include "linear/factorials.pxi"
 include "linear/dense.pxi"
+include "linear/wide.pxi"
 include "linear/sparse.pxi"
 include "linear/cells.pxi"
 include "linear/tables.pxi"

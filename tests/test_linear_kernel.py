@@ -11,7 +11,7 @@ from fastprob._engine.sweep import Pass
 
 pytestmark = pytest.mark.usefixtures("instruction_set")
 
-SHAPES = [(1, 1, 1), (140, 5, 3), (261, 70, 9), (2, 300, 5)]
+SHAPES = [(1, 1, 1), (140, 5, 3), (261, 70, 9), (2, 300, 5), (141, 531, 14)]
 FORMS = [np.ascontiguousarray, np.asfortranarray, sparse.csr_array]
 ANY_CELL = CellRule(lambda cells: ~np.isin(cells, [0, 1]), "refused")
 
@@ -137,3 +137,24 @@ def test_logs_of_tables(width):
     assert_allclose(_kernels.linear.log_shares(counts, 0)[0], -np.log(width))
     with np.errstate(divide="ignore"):
         assert_allclose(_kernels.simplex.logs(counts), np.log(counts), rtol=1e-15)
+
+
+@pytest.mark.parametrize("n_columns", [19, 64, 65, 143])
+def test_every_number_of_components_in_the_register_blocks(n_columns):
+    for n_components in range(1, 27):
+        X, probs, weights = problem(139, n_columns, n_components, 0)
+        scores = X @ np.log(probs).T
+        shares = weights[:, None] * softmax(scores, axis=1)
+        for given in (X, X.astype(np.uint8), np.c_[X, X][:, :n_columns], X[::-1].copy()[::-1]):
+            term = _kernels.linear.LinearTerm(probs, True)
+            assert_allclose(sweep("LOG_JOINT", term, given).lines(), scores, rtol=1e-13)
+            found = sweep("EXPECTED", term, given, weights).statistics().sums[0]
+            assert_allclose(found, shares.T @ X, rtol=1e-11, atol=1e-300)
+
+
+@pytest.mark.parametrize("column", [0, 77, 99])
+def test_a_bad_count_in_a_wide_row(column):
+    X = np.ones((200, 100))
+    X[150, column] = -1
+    with pytest.raises(ValueError, match=f"row 150, column {column}"):
+        sweep("EXPECTED", _kernels.linear.LinearTerm(np.ones((2, 100)), True), X).statistics()

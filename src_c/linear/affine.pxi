@@ -99,6 +99,21 @@ cdef class AffineTerm(LinearTerm):
                 extra.observed[column * STEP + row] = 1
         return True
 
+    cdef bint read_rows(self, Tile* tile, WideTile* wide, double* spare) noexcept nogil:
+        cdef Py_ssize_t n_columns = self.n_columns, row, column
+        cdef const double* cells
+        cdef double threshold = self.threshold
+        for row in range(tile.n_rows):
+            cells = wide.rows + row * wide.row_step
+            if not are_valid(cells, n_columns, self.kind):
+                return False
+            for column in range(n_columns if self.kind == THRESHOLDED else 0):
+                spare[row * n_columns + column] = 1.0 if cells[column] > threshold else 0.0
+        if self.kind == THRESHOLDED:
+            wide[0] = WideTile(spare, n_columns)
+        add_to_components(tile, <const double*>cnp.PyArray_DATA(self.summed), 1.0)
+        return True
+
     cdef inline bint refuses(self, Finding found) noexcept nogil:
         return found == BAD or found == WITH_GAPS and not self.gaps
 
@@ -111,7 +126,9 @@ cdef class AffineTerm(LinearTerm):
         cdef vec total
         cdef Tile surplus
         if extra.has_gaps[0]:
-            score_lines(extra.observed, count, intercepts, self.step, tile, Upcoming(NULL, NULL))
+            score_lines(
+                extra.observed, STEP, count, intercepts, self.step, tile, Upcoming(NULL, NULL)
+            )
         else:
             for k from 0 <= k < self.step by LANES:
                 total = splat(0.0)
@@ -125,8 +142,8 @@ cdef class AffineTerm(LinearTerm):
                     extra.lines[place] = lines[place] - extra.observed[place]
             surplus = blank_tile(tile, extra.surplus)
             score_lines(
-                extra.lines, count, self.tables.required + first * self.step, self.step, &surplus,
-                Upcoming(NULL, NULL),
+                extra.lines, STEP, count, self.tables.required + first * self.step, self.step,
+                &surplus, Upcoming(NULL, NULL),
             )
             rule_out(tile, &surplus)
 
@@ -181,6 +198,8 @@ cdef class AffineTerm(LinearTerm):
                 total = total + load(tile.scores + k * STEP + row)
             extra.totals[k] = sum_lanes(total)
         LinearTerm.accumulate(self, source, tile, scratch, statistics)
+        if self.gaps and self.wide_tile(source, scratch).rows != NULL:
+            add_line(statistics + 2 * size, extra.totals, self.step)
         if not (self.gaps and source.is_sparse):
             return
         # In the rows' order, like the gaps' weights, so that a column of gaps is left with 0.

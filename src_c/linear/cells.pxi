@@ -17,24 +17,24 @@ cdef double COUNT_LIMIT = 1e100
 MAX_COUNT = COUNT_LIMIT
 
 
-cdef bint are_counts(const double* cells, Py_ssize_t size) noexcept nogil:
-    cdef Py_ssize_t place, whole = size - size % LANES
-    cdef vec zero = splat(0.0), limit = splat(COUNT_LIMIT)
-    cdef mask valid = zero == zero
-    for place from 0 <= place < whole by LANES:
-        valid = valid & ((load(cells + place) >= zero) & (load(cells + place) <= limit))
-    for place in range(whole, size):
-        if not 0 <= cells[place] <= COUNT_LIMIT:
-            return False
-    return all_lanes(valid)
-
-
 cdef inline mask is_valid(vec cells, Kind kind) noexcept nogil:
     if kind == THRESHOLDED:
         return absolute(cells) < splat(INFINITY)
     if kind == ZEROS_AND_ONES:
         return (cells == splat(0.0)) | (cells == splat(1.0))
     return (cells >= splat(0.0)) & (cells <= splat(COUNT_LIMIT if kind == COUNTS else 1.0))
+
+
+cdef inline bint are_valid(const double* cells, Py_ssize_t size, Kind kind) noexcept nogil:
+    cdef Py_ssize_t place, whole = size - size % LANES
+    cdef mask valid = is_valid(load_part(cells + whole, size - whole, 0.0), kind)
+    for place from 0 <= place < whole by LANES:
+        valid = valid & is_valid(load(cells + place), kind)
+    return all_lanes(valid)
+
+
+cdef bint are_counts(const double* cells, Py_ssize_t size) noexcept nogil:
+    return are_valid(cells, size, COUNTS)
 
 
 cdef inline vec value_of(vec cells, Kind kind, double threshold) noexcept nogil:
@@ -49,13 +49,10 @@ cdef inline Finding read_cells_as(
 ) noexcept nogil:
     cdef Py_ssize_t place
     cdef vec cell
-    cdef mask valid = splat(0.0) == splat(0.0)
-    for place from 0 <= place < size by LANES:
-        valid = valid & is_valid(load_part(cells + place, size - place, 0.0), kind)
-    cdef bint complete = all_lanes(valid)
+    cdef bint complete = are_valid(cells, size, kind)
     if complete and kind != THRESHOLDED and values == cells:
         return COMPLETE
-    valid = splat(0.0) == splat(0.0)
+    cdef mask valid = splat(0.0) == splat(0.0)
     for place from 0 <= place < size by LANES:
         cell = load_part(cells + place, size - place, 0.0)
         store(values + place, value_of(cell, kind, threshold))

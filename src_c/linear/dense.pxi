@@ -8,16 +8,25 @@ cdef extern from *:
         SUM_WIDTH "(simd::LANES == 8 ? 8 : 4)"      # components, summed at once
 
 
+cdef enum:
+    MOST_FETCHED = 600_000      # bytes; more would push this tile out of the second cache
+
+
+cdef inline Upcoming rows_from(Dense source, Py_ssize_t first, Py_ssize_t count) noexcept nogil:
+    cdef const char* start = source.packed_row(first)
+    cdef const char* end = source.packed_row(first + count)
+    if end <= start:
+        return Upcoming(NULL, NULL)
+    return Upcoming(start, start + min(end - start, <Py_ssize_t>MOST_FETCHED))
+
+
 cdef inline Upcoming next_half(
     Dense source, const Tile* tile, Py_ssize_t first, Py_ssize_t count, bint second
 ) noexcept nogil:
     """A panel's share in half of the next tile. Each product fetches one half, evenly."""
-    cdef const char* start = source.packed_row(tile.first_row + TILE)
-    cdef const char* end = source.packed_row(tile.first_row + 2 * TILE)
-    if end <= start:
-        return Upcoming(NULL, NULL)
-    cdef Py_ssize_t each = (end - start) // (2 * source.n_columns)
-    start += (second * source.n_columns + first) * each
+    cdef Upcoming rows = rows_from(source, tile.first_row + TILE, TILE)
+    cdef Py_ssize_t each = (rows.end - rows.next) // (2 * source.n_columns)
+    cdef const char* start = rows.next + (second * source.n_columns + first) * each
     return Upcoming(start, start + count * each)
 
 
@@ -25,21 +34,26 @@ cdef inline Py_ssize_t lines_each(Upcoming upcoming, Py_ssize_t n_steps) noexcep
     return min((upcoming.end - upcoming.next) // (64 * n_steps) + 1, 64)
 
 
+cdef struct Lines:
+    const double* first
+    Py_ssize_t step, count, length
+
+
 cdef inline void score_block(
-    const double* lines, Py_ssize_t n_columns, Py_ssize_t n_padded, const double* table,
-    Py_ssize_t step, double* scores, Upcoming* upcoming, Py_ssize_t pace, Py_ssize_t width,
+    Lines cells, const double* table, Py_ssize_t step, double* scores, Upcoming* upcoming,
+    Py_ssize_t pace, Py_ssize_t width,
 ) noexcept nogil:
     cdef vec[SCORE_WIDTH] left_sums, right_sums
     cdef vec left, right, coefficient
     cdef Py_ssize_t row, column, k
-    for row from 0 <= row < n_padded by 2 * LANES:
+    for row from 0 <= row < cells.length by 2 * LANES:
         fetch_upcoming(upcoming, pace)
         for k in range(width):
             left_sums[k] = load(scores + k * STEP + row)
             right_sums[k] = load(scores + k * STEP + row + LANES)
-        for column in range(n_columns):
-            left = in_register(load(lines + column * STEP + row))
-            right = in_register(load(lines + column * STEP + row + LANES))
+        for column in range(cells.count):
+            left = in_register(load(cells.first + column * cells.step + row))
+            right = in_register(load(cells.first + column * cells.step + row + LANES))
             for k in range(width):
                 coefficient = splat(table[column * step + k])
                 left_sums[k] = fma(left, coefficient, left_sums[k])
@@ -50,13 +64,14 @@ cdef inline void score_block(
 
 
 cdef void score_lines(
-    const double* lines, Py_ssize_t n_columns, const double* table, Py_ssize_t step, Tile* tile,
-    Upcoming upcoming,
+    const double* lines, Py_ssize_t line_step, Py_ssize_t n_lines, const double* table,
+    Py_ssize_t step, Tile* tile, Upcoming upcoming,
 ) noexcept nogil:
     """scores[k, row] += sum over j of table[j, k] * lines[j, row]."""
-    cdef Py_ssize_t first = 0, width, n_padded = tile.n_padded
+    cdef Lines cells = Lines(lines, line_step, n_lines, tile.n_padded)
+    cdef Py_ssize_t first = 0, width
     cdef Py_ssize_t n_blocks = (tile.n_components + SCORE_WIDTH - 1) // SCORE_WIDTH
-    cdef Py_ssize_t pace = lines_each(upcoming, n_blocks * TILE // (2 * LANES))
+    cdef Py_ssize_t pace = lines_each(upcoming, n_blocks * tile.n_padded // (2 * LANES))
     cdef double* scores
     cdef const double* slopes
     while first < tile.n_components:
@@ -64,23 +79,23 @@ cdef void score_lines(
         width += width % 2 if width > 6 else 0      # After the last come lines of zeros.
         scores, slopes = tile.scores + first * STEP, table + first
         if width == 1:
-            score_block(lines, n_columns, n_padded, slopes, step, scores, &upcoming, pace, 1)
+            score_block(cells, slopes, step, scores, &upcoming, pace, 1)
         elif width == 2:
-            score_block(lines, n_columns, n_padded, slopes, step, scores, &upcoming, pace, 2)
+            score_block(cells, slopes, step, scores, &upcoming, pace, 2)
         elif width == 3:
-            score_block(lines, n_columns, n_padded, slopes, step, scores, &upcoming, pace, 3)
+            score_block(cells, slopes, step, scores, &upcoming, pace, 3)
         elif width == 4:
-            score_block(lines, n_columns, n_padded, slopes, step, scores, &upcoming, pace, 4)
+            score_block(cells, slopes, step, scores, &upcoming, pace, 4)
         elif width == 5:
-            score_block(lines, n_columns, n_padded, slopes, step, scores, &upcoming, pace, 5)
+            score_block(cells, slopes, step, scores, &upcoming, pace, 5)
         elif width == 6 or SCORE_WIDTH == 6:
-            score_block(lines, n_columns, n_padded, slopes, step, scores, &upcoming, pace, 6)
+            score_block(cells, slopes, step, scores, &upcoming, pace, 6)
         elif width == 8:
-            score_block(lines, n_columns, n_padded, slopes, step, scores, &upcoming, pace, 8)
+            score_block(cells, slopes, step, scores, &upcoming, pace, 8)
         elif width == 10:
-            score_block(lines, n_columns, n_padded, slopes, step, scores, &upcoming, pace, 10)
+            score_block(cells, slopes, step, scores, &upcoming, pace, 10)
         else:
-            score_block(lines, n_columns, n_padded, slopes, step, scores, &upcoming, pace, 12)
+            score_block(cells, slopes, step, scores, &upcoming, pace, 12)
         first += width
 
 

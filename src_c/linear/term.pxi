@@ -36,7 +36,8 @@ cdef class LinearTerm(Term):
     cdef Recipe recipe
     cdef Tables tables
     cdef Py_ssize_t n_columns, step, n_tables
-    cdef cnp.ndarray coefficients, packed
+    cdef cnp.ndarray coefficients, packed, by_component
+    cdef double* lines      # the slopes by component, for wide rows
     cdef bint check
     cdef int constant
 
@@ -63,6 +64,13 @@ cdef class LinearTerm(Term):
 
     cdef void pack(self) noexcept nogil:
         pack_columns(&self.recipe, NULL, self.n_columns, &self.tables)
+        self.pack_by_component()
+
+    cdef void pack_by_component(self) noexcept nogil:
+        if self.lines != NULL:
+            lay_out_by_component(
+                self.tables.slopes, self.step, self.n_columns, self.n_components, self.lines
+            )
 
     cdef int hold_tables(self) except -1:
         if self.packed is None:
@@ -83,6 +91,21 @@ cdef class LinearTerm(Term):
             and self.recipe.slopes.across == sizeof(double)
         )
 
+    cdef bint is_wide(self, Source source) noexcept nogil:
+        return (
+            not source.is_sparse and (<Dense>source).has_packed_rows and self.n_columns >= WIDE
+            and self.n_tables < 3 and not self.reads_in_place(source)
+        )
+
+    cdef Py_ssize_t at_wide(self, Source source) noexcept nogil:
+        return round_up(max(PANEL * STEP, min(<Py_ssize_t>TILE, source.n_rows) * self.n_columns), 8)
+
+    cdef WideTile wide_tile(self, Source source, const double* scratch) noexcept nogil:
+        """The tile's rows as scoring left them."""
+        if not self.is_wide(source):
+            return WideTile(NULL, 0)
+        return (<const WideTile*>(scratch + self.at_wide(source)))[0]
+
     cdef Py_ssize_t prepare(self, Source source, bint scoring) except -1:
         if source.n_columns != self.n_columns:
             raise ValueError(
@@ -90,8 +113,14 @@ cdef class LinearTerm(Term):
             )
         if scoring and not (self.gathers(source) or self.reads_in_place(source)):
             self.hold_tables()
+        if scoring and self.is_wide(source) and self.lines == NULL:
+            self.by_component = aligned_doubles(
+                self.n_components * whole_vectors(self.n_columns), False
+            )
+            self.lines = write_doubles(self.by_component, 0)
+            self.pack_by_component()
         if not source.is_sparse:
-            return max(PANEL * STEP, min(<Py_ssize_t>TILE, source.n_rows) * self.n_columns)
+            return self.at_wide(source) + self.is_wide(source) * (8 + (TILE + STEP) * self.step)
         cdef Py_ssize_t n_lines = 5 + self.gathers(source) * (1 + self.n_tables * self.step)
         return self.at_lines() + n_lines * line_length(<Sparse>source)
 
@@ -134,7 +163,10 @@ cdef class LinearTerm(Term):
         if source.is_sparse:
             if not self.score_sparse(<Sparse>source, tile, scratch, row_totals, &tables):
                 return False
-        elif not self.score_dense(<Dense>source, tile, scratch, row_totals):
+        elif not (
+            self.is_wide(source) and self.score_rows(<Dense>source, tile, scratch, row_totals)
+            or self.score_dense(<Dense>source, tile, scratch, row_totals)
+        ):
             return False
         if self.constant == CONSTANT_MULTINOMIAL:
             add_log_factorials(row_totals, tile.n_padded, 1.0, tile.row_constants)
@@ -152,6 +184,14 @@ cdef class LinearTerm(Term):
         source.load_columns(tile, first, count, lines)
         for column in range(count if check else 0):
             if not are_counts(lines + column * STEP, tile.n_padded):
+                return False
+        return True
+
+    cdef bint read_rows(self, Tile* tile, WideTile* wide, double* spare) noexcept nogil:
+        """Whether the rows can be multiplied whole. Gaps and bad cells are left to the panels."""
+        cdef Py_ssize_t row
+        for row in range(tile.n_rows if self.check else 0):
+            if not are_counts(wide.rows + row * wide.row_step, self.n_columns):
                 return False
         return True
 
@@ -185,6 +225,26 @@ cdef class LinearTerm(Term):
         score_unpacked(&self.recipe, rows, row_step, tile)
         return True
 
+    cdef bint score_rows(
+        self, Dense source, Tile* tile, double* scratch, double* row_totals
+    ) noexcept nogil:
+        cdef WideTile* wide = <WideTile*>(scratch + self.at_wide(source))
+        cdef Py_ssize_t row, place, n_columns = self.n_columns
+        cdef vec cells, logs, total
+        wide.rows = source.load_rows(tile, scratch, &wide.row_step)
+        if not self.read_rows(tile, wide, scratch):
+            wide.rows = NULL
+            return False
+        score_wide(wide[0], source, self.lines, tile)
+        for row in range(tile.n_rows if self.constant else 0):
+            logs = total = splat(0.0)
+            for place from 0 <= place < n_columns by LANES:
+                cells = load_part(wide.rows + row * wide.row_step + place, n_columns - place, 0)
+                logs, total = logs + log_factorial(cells), total + cells
+            tile.row_constants[row] -= sum_lanes(logs)
+            row_totals[row] = sum_lanes(total)
+        return True
+
     cdef bint score_dense(
         self, Dense source, Tile* tile, double* lines, double* row_totals
     ) noexcept nogil:
@@ -200,7 +260,7 @@ cdef class LinearTerm(Term):
                 for row in range(tile.n_padded):
                     row_totals[row] += line[row]
             score_lines(
-                lines, count, self.tables.slopes + first * self.step, self.step, tile,
+                lines, STEP, count, self.tables.slopes + first * self.step, self.step, tile,
                 next_half(source, tile, first, count, False),
             )
             self.finish_panel(tile, first, count, lines)
@@ -240,6 +300,10 @@ cdef class LinearTerm(Term):
     ) noexcept nogil:
         if source.is_sparse:
             sum_entries(self.room_in(<Sparse>source, scratch).entries, tile, statistics, scratch)
+            return
+        cdef WideTile wide = self.wide_tile(source, scratch)
+        if wide.rows != NULL:
+            sum_wide(wide, <Dense>source, tile, statistics, scratch + self.at_wide(source) + 8)
             return
         cdef Py_ssize_t first, count
         # Backwards, because scoring left the last panel loaded.
