@@ -80,7 +80,8 @@ def report(rows):
     yield "\n| function | cases | worst | median |"
     yield "|---|---|---|---|"
     for function, found in ratios.items():
-        yield f"| `{function}` | {len(found)} | {digits(found[0], 2)}x | {digits(median(found), 2)}x |"
+        worst, middle = digits(found[0], 2), digits(median(found), 2)
+        yield f"| `{function}` | {len(found)} | {worst}x | {middle}x |"
 
 
 def digits(number, count=3):
