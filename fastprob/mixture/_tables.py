@@ -98,9 +98,9 @@ class TableMixture(KeepsSchema, BaseMixture):
 
     def _assemble(self, blocks: list[np.ndarray]) -> Any:
         schema = self._schema()
-        for block, column in unobserved(self):
-            blocks[block] = blocks[block].astype(np.float64, copy=False)
-            blocks[block][:, column] = np.nan
+        for index, column in unobserved(self):
+            blocks[index] = blocks[index].astype(np.float64, copy=False)
+            blocks[index][:, column] = np.nan
         if not schema.named and [group.columns for group in schema.groups] == [schema.names]:
             if not schema.categories:
                 return blocks[0]
