@@ -21,6 +21,10 @@ from simd cimport (
 from sweep cimport STEP, TILE, Dense, Source, Term, Tile, aligned_doubles, round_up, transpose
 from vector_math cimport log_normal_range
 
+
+cdef extern from "<thread>" nogil:
+    void yield_thread "std::this_thread::yield"()
+
 cnp.import_array()
 
 cdef double CELL_LIMIT = 1e150      # beyond it, squares overflow

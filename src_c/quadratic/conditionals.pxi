@@ -7,7 +7,7 @@
 # completed, and then takes the same path as any other.
 
 cdef enum:
-    SPARE_LINES = 2     # of zeros below a precision, which spare slots read
+    STRIP = 128         # columns of a precision that stay in the cache for all of a tile's groups
     DOT_LINES = 8       # multiplied at once, and so the gap between a root and its inverse
 
 
@@ -18,18 +18,9 @@ cdef struct Room:
     double* root
 
 
-cdef cnp.ndarray lay_out_precisions(cnp.ndarray factors, Py_ssize_t width):
-    """The factors' precisions, with their lines padded to `width`."""
-    cdef Py_ssize_t n_factors = count_matrices(factors), size = factors.shape[1], k
-    cdef Py_ssize_t step = (size + SPARE_LINES) * width
-    cdef cnp.ndarray result = aligned_doubles(n_factors * step, True)
-    cdef Triangles triangles = Triangles(size)
-    for k in range(n_factors):
-        triangles.multiply_out(
-            read_doubles(factors, 0) + k * size * size, False, write_doubles(result, 0) + k * step,
-            width,
-        )
-    return result
+cdef inline Py_ssize_t precision_step(Py_ssize_t n_columns) noexcept nogil:
+    """An odd number of cache lines. Spare slots read a last column, and a last line, of zeros."""
+    return round_up(n_columns + 1, 8) | 8
 
 
 cdef inline vec dot_lanes(const double* left, const double* right, Py_ssize_t size) noexcept nogil:
@@ -76,14 +67,15 @@ cdef inline void dot_lines(
 
 
 cdef inline Py_ssize_t root_step(Py_ssize_t size) noexcept nogil:
-    return (size + DOT_LINES) * LANES
+    return (size + DOT_LINES | 1) * LANES
 
 
 cdef vec factorise_group(
-    Room room, Group group, const double* precision, Py_ssize_t width
+    Room room, const Gaps* gaps, Group group, const double* precision
 ) noexcept nogil:
     """Find the root of P_MM, and return log det(2 pi inv(P_MM)) / 2."""
     cdef Py_ssize_t size = group.size, step = root_step(size), a, b, lane
+    cdef Py_ssize_t line_step = precision_step(gaps.n_columns)
     cdef vec whole, inverse, result = splat(size * HALF_LOG_2PI), product = splat(1.0)
     cdef const double* entries[8]
     cdef double* line
@@ -91,7 +83,7 @@ cdef vec factorise_group(
     cdef double* sums = room.products
     for a in range(size):
         for lane in range(LANES):
-            entries[lane] = precision + group.columns[a * LANES + lane] * width
+            entries[lane] = precision + group.columns[a * LANES + lane] * line_step
         line = room.root + a * step
         for b from 0 <= b <= a * LANES by LANES:
             for lane in range(LANES):
@@ -114,41 +106,72 @@ cdef vec factorise_group(
     return result
 
 
-cdef void find_shortfalls(
+cdef inline void add_pulls(
     Room room, const Gaps* gaps, Group group, const double* mean, const double* precision,
-    double* solved,
+    Py_ssize_t first, Py_ssize_t stop, double* pulls,
 ) noexcept nogil:
-    """solved = inv(P_MM) P_MO (x_O - mean_O), given the root."""
-    cdef Py_ssize_t size = group.size, step = root_step(size), width = gaps.width
-    cdef Py_ssize_t lane, row, a, b, j
+    """Sum P_MO (x_O - mean_O) on, over the columns from `first` to `stop`."""
+    cdef Py_ssize_t line_step = precision_step(gaps.n_columns), lane, row, a, j
     cdef const double* entries[8]
     cdef vec[8] sums
-    cdef const double* line
     cdef vec value
-    for j from 0 <= j < width by LANES:
+    for j from first <= j < stop by LANES:
         for lane in range(LANES):
             row = group.rows[min(lane, group.n_rows - 1)]
-            value = load(gaps.cells + row * width + j) - load(mean + j)
+            value = load(gaps.cells + row * gaps.width + j) - load(mean + j)
             store(room.deviations + (j + lane) * LANES, keep(value == value, value))
-    for a in range(size):
+    for a from 0 <= a < group.size * LANES by LANES:
         for lane in range(LANES):
-            entries[lane] = precision + group.columns[a * LANES + lane] * width
+            entries[lane] = precision + group.columns[a + lane] * line_step
             sums[lane] = splat(0.0)
-        for j from 0 <= j < width by LANES:
+        for j from first <= j < stop by LANES:
             for lane in range(LANES):
                 value = load(room.deviations + (j + lane) * LANES)
                 sums[lane] = fma(load(entries[lane] + j), value, sums[lane])
-        store(solved + a * LANES, sums_of_each(sums))
+        value = sums_of_each(sums)
+        store(pulls + a, value + load(pulls + a) if first else value)
+
+
+cdef void find_pulls(
+    Room room, const Gaps* gaps, const double* mean, const double* precision, double* pulls
+) noexcept nogil:
+    cdef Py_ssize_t first, stop, index
+    cdef Group group
+    for first from 0 <= first < gaps.width by STRIP:
+        stop = min(first + STRIP, gaps.width)
+        for index in range(gaps.n_groups):
+            group = gaps.groups[index]
+            add_pulls(room, gaps, group, mean, precision, first, stop, pulls + group.first_slot)
+
+
+cdef inline void solve_forwards(const double* root, Py_ssize_t size, double* solved) noexcept nogil:
+    cdef Py_ssize_t a
+    cdef const double* line
+    cdef vec value
     for a in range(size):
-        line = room.root + a * step
+        line = root + a * root_step(size)
         value = load(solved + a * LANES) - dot_lanes(line, solved, a)
         store(solved + a * LANES, value * load(line + a * LANES))
+
+
+cdef inline void solve_backwards(
+    const double* root, Py_ssize_t size, double* solved
+) noexcept nogil:
+    cdef Py_ssize_t a, b
+    cdef const double* line
+    cdef vec value
     for a in range(size - 1, -1, -1):
-        line = room.root + a * step
+        line = root + a * root_step(size)
         value = load(solved + a * LANES) * load(line + a * LANES)
         for b in range(a):
             store(solved + b * LANES, fnma(value, load(line + b * LANES), load(solved + b * LANES)))
         store(solved + a * LANES, value)
+
+
+cdef inline void solve(const double* root, Py_ssize_t size, double* pulls) noexcept nogil:
+    """Turn pulls into shortfalls, inv(P_MM) P_MO (x_O - mean_O)."""
+    solve_forwards(root, size, pulls)
+    solve_backwards(root, size, pulls)
 
 
 cdef void add_covariances(
@@ -186,34 +209,81 @@ cdef void add_covariances(
                     target[group.columns[b]] += sums[b]
 
 
+cdef inline void add_by_row(double* scores, Group group, vec values) noexcept nogil:
+    cdef double[8] lanes
+    cdef Py_ssize_t lane
+    store(lanes, values)
+    for lane in range(group.n_rows):
+        scores[group.rows[lane]] += lanes[lane]
+
+
 cdef void complete(
     Room room, const Gaps* gaps, const double* mean, const double* precision, double* shortfalls,
     double* scores,
 ) noexcept nogil:
     """Find every slot's shortfall. Add the gaps' volumes to `scores`, unless that is NULL."""
-    cdef double[8] log_volumes
-    cdef Py_ssize_t index, lane
+    cdef vec log_volumes = splat(0.0)
+    cdef Py_ssize_t index
     cdef Group group
+    find_pulls(room, gaps, mean, precision, shortfalls)
     for index in range(gaps.n_groups):
         group = gaps.groups[index]
         if not group.repeats:
-            store(log_volumes, factorise_group(room, group, precision, gaps.width))
-        find_shortfalls(room, gaps, group, mean, precision, shortfalls + group.first_slot)
-        for lane in range(group.n_rows if scores != NULL else 0):
-            scores[group.rows[lane]] += log_volumes[lane]
+            log_volumes = factorise_group(room, gaps, group, precision)
+        solve(room.root, group.size, shortfalls + group.first_slot)
+        if scores != NULL:
+            add_by_row(scores, group, log_volumes)
+
+
+cdef void complete_tied(
+    Room room, const Gaps* gaps, const double* centre, const double* precision, double* shortfalls,
+    Py_ssize_t shortfall_step, Tile* tile,
+) noexcept nogil:
+    """`complete` for a common centre, and for all components from the same roots.
+
+    The lines after the precision hold each component's h = P (mean - centre). Its own completion
+    lies inv(P_MM) h_M beyond the centre's, and scores h_M' inv(P_MM) h_M / 2 higher. Unless the
+    step is 0, the components' shortfalls from the centre come before the centre's own.
+    """
+    cdef Py_ssize_t line_step = precision_step(gaps.n_columns), index, k, slot
+    cdef double* common = shortfalls + tile.n_components * shortfall_step
+    cdef double* moves = room.products
+    cdef double* own
+    cdef const double* pulls
+    cdef vec gain, log_volumes = splat(0.0)
+    cdef Group group
+    find_pulls(room, gaps, centre, precision, common)
+    for index in range(gaps.n_groups):
+        group = gaps.groups[index]
+        if not group.repeats:
+            log_volumes = factorise_group(room, gaps, group, precision)
+        solve(room.root, group.size, common + group.first_slot)
+        for k in range(tile.n_components):
+            pulls = precision + (gaps.n_columns + 1 + k) * line_step
+            for slot in range(group.size * LANES):
+                moves[slot] = pulls[group.columns[slot]]
+            solve_forwards(room.root, group.size, moves)
+            gain = fma(splat(0.5), dot_lanes(moves, moves, group.size), log_volumes)
+            add_by_row(tile.scores + k * STEP, group, gain)
+            if shortfall_step:
+                solve_backwards(room.root, group.size, moves)
+                own = shortfalls + k * shortfall_step + group.first_slot
+                for slot from 0 <= slot < group.size * LANES by LANES:
+                    store(own + slot, load(common + group.first_slot + slot) - load(moves + slot))
 
 
 cdef void add_uncertainty(
     Room room, const Gaps* gaps, const double* mean, const double* precision, const double* shares,
     double least, double* shortfalls, double* scatter,
 ) noexcept nogil:
-    """Add the gaps' covariances, for rows whose share is above `least`.
+    """Find shortfalls and add the gaps' covariances, for rows whose share is above `least`.
 
-    Unless `shortfalls` is NULL, find those rows' too.
+    Either of `shortfalls` and `scatter` may be NULL.
     """
     cdef double[8] lanes
     cdef vec found, total = splat(0.0)
     cdef bint is_factorised = False
+    cdef double* own
     cdef Py_ssize_t index, lane
     cdef Group group
     for index in range(gaps.n_groups):
@@ -223,10 +293,13 @@ cdef void add_uncertainty(
         found = load(lanes)
         if any_lane(found > splat(least)):
             if not is_factorised:
-                factorise_group(room, group, precision, gaps.width)
+                factorise_group(room, gaps, group, precision)
             if shortfalls != NULL:
-                find_shortfalls(room, gaps, group, mean, precision, shortfalls + group.first_slot)
+                own = shortfalls + group.first_slot
+                add_pulls(room, gaps, group, mean, precision, 0, gaps.width, own)
+                solve(room.root, group.size, own)
             is_factorised, total = True, total + keep(found > splat(least), found)
         if is_factorised and (index + 1 == gaps.n_groups or not gaps.groups[index + 1].repeats):
-            add_covariances(room, gaps, group, total, scatter)
+            if scatter != NULL:
+                add_covariances(room, gaps, group, total, scatter)
             is_factorised, total = False, splat(0.0)

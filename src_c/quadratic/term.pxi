@@ -30,11 +30,12 @@ cdef class QuadraticTerm(Term):
     cdef double lane_density        # the part of a tile that must be members for that to pay
     cdef bint silent, shares_work
     cdef cnp.ndarray factors, storage, precisions      # the last only once a gap is met
-    cdef double* means          # `width` apart, and then the common centre
+    cdef double* means          # `width` apart
+    cdef double* centre         # of all components, after their means
     cdef double* whitened_means
     cdef double* peaks          # each factor's log density at the mean
     cdef double* bands
-    cdef atomic[int] has_precisions
+    cdef atomic[Py_ssize_t] n_begun, n_precisions
 
     def __cinit__(
         self, cnp.ndarray means not None, cnp.ndarray factors not None, bint silent=False
@@ -57,10 +58,12 @@ cdef class QuadraticTerm(Term):
             (2 * self.n_components + 4) * width + self.n_factors * (1 + self.n_packed), True
         )
         self.means = write_doubles(self.storage, 0)
-        self.whitened_means = self.means + (self.n_components + 1) * width
+        self.centre = self.means + self.n_components * width
+        self.whitened_means = self.centre + width
         self.peaks = self.whitened_means + (self.n_components + 3) * width
         self.bands = self.peaks + self.n_factors
-        self.has_precisions.store(0)
+        self.n_begun.store(0)
+        self.n_precisions.store(0)
         for k in range(self.n_components):
             memcpy(self.means + k * width, given + k * size, size * sizeof(double))
         for k in range(self.n_factors):
@@ -77,7 +80,7 @@ cdef class QuadraticTerm(Term):
     cdef double whiten_means(self, const double* factor) noexcept:
         """Find the common centre, and return the furthest mean's squared distance from it."""
         cdef Py_ssize_t size = self.n_columns, k, i, j
-        cdef double* centre = self.means + self.n_components * self.width
+        cdef double* centre = self.centre
         cdef double* whitened
         cdef double deviation, square, furthest = 0
         for k in range(self.n_components):
@@ -98,16 +101,44 @@ cdef class QuadraticTerm(Term):
         return furthest
 
     cdef int meet_first_gap(self) except -1:
-        # Allocating lets go of the GIL, so another thread may have got here too.
-        precisions = lay_out_precisions(self.factors, self.width)
-        if not self.has_precisions.load():
-            self.precisions = precisions
-            self.has_precisions.store(1)
+        """Lay out the precisions. Threads that get here together take one at a time."""
+        cdef Py_ssize_t size = self.n_columns, k
+        cdef Triangles triangles = Triangles(size)
+        cdef const double* factors = read_doubles(self.factors, 0)
+        if self.precisions is None:
+            precisions = aligned_doubles(
+                (self.n_factors * (size + 1) + self.n_components) * precision_step(size), True
+            )
+            if self.precisions is None:     # Allocating lets go of the GIL.
+                self.precisions = precisions
+        with nogil:
+            k = self.n_begun.fetch_add(1)
+            while k < self.n_factors:
+                triangles.multiply_out(
+                    factors + k * size * size, False, self.precision(k), precision_step(size)
+                )
+                if self.shares_work:
+                    self.pull_means(triangles)
+                self.n_precisions.fetch_add(1)
+                k = self.n_begun.fetch_add(1)
+            while self.n_precisions.load() < self.n_factors:
+                yield_thread()
         return 0
 
-    cdef inline const double* precision(self, Py_ssize_t component) noexcept nogil:
-        return <const double*>cnp.PyArray_DATA(self.precisions) + (
-            component * (self.n_factors > 1) * (self.n_columns + SPARE_LINES) * self.width
+    cdef void pull_means(self, Triangles triangles) noexcept nogil:
+        """Write each P (mean - centre) after the one precision P."""
+        cdef Py_ssize_t size = self.n_columns, step = precision_step(size), k, i
+        cdef double* lines = self.precision(0)
+        for i in range(size):
+            for k in range(self.n_components):
+                triangles.add_line(
+                    lines + (size + 1 + k) * step, self.means[k * self.width + i] - self.centre[i],
+                    lines + i * step, 0, size,
+                )
+
+    cdef inline double* precision(self, Py_ssize_t component) noexcept nogil:
+        return <double*>cnp.PyArray_DATA(self.precisions) + (
+            component * (self.n_factors > 1) * (self.n_columns + 1) * precision_step(self.n_columns)
         )
 
     cdef Py_ssize_t prepare(self, Source source, bint scoring) except -1:
@@ -143,7 +174,7 @@ cdef class QuadraticTerm(Term):
         cdef cnp.ndarray result = cnp.PyArray_EMPTY(2, shape, cnp.NPY_FLOAT64, 0)
         cdef double* sums = write_doubles(result, 0)
         cdef double* scatters = sums + self.n_components * size
-        cdef const double* centre = self.means + self.n_components * width
+        cdef const double* centre = self.centre
         cdef const double* mean
         cdef const double* shared
         cdef double offset, about_centre
@@ -181,10 +212,10 @@ cdef class QuadraticTerm(Term):
         cdef Work* work = <Work*>scratch
         lay_out_work(source.n_rows, self.n_columns, self.width, self.row_step, scratch)
         (<Dense>source).load_columns(tile, 0, self.n_columns, work.lines)
-        work.gaps.n_groups = work.shortfall_step = 0
+        work.gaps.n_groups = work.gaps.n_slots = work.shortfall_step = 0
         if are_ordinary(work.lines, self.n_columns, tile.n_padded):
             return True
-        if not self.has_precisions.load():
+        if self.n_precisions.load() < self.n_factors:
             with gil:
                 self.meet_first_gap()
         self.copy_by_rows(tile, work.lines, work.gaps.cells, self.width)
@@ -218,17 +249,21 @@ cdef class QuadraticTerm(Term):
             ),
             1 + size * LANES // (4 * (1 if self.shares_work else self.n_components)),
         )
-        if self.shares_work and not has_gaps:
+        if work.gaps.n_slots * (self.n_components + 1) <= tile.n_rows * size * SHORTFALLS_PER_CELL:
+            work.shortfall_step = work.gaps.n_slots
+        if self.shares_work:
+            if has_gaps:
+                complete_tied(
+                    work.room, &work.gaps, self.centre, self.precision(0), work.shortfalls,
+                    work.shortfall_step, tile,
+                )
+                shortfalls = work.shortfalls + self.n_components * work.shortfall_step
+                write_fills(&work.gaps, self.centre, shortfalls, work.lines, 1, STEP)
             whiten(
-                work.lines, size, tile.n_padded, self.means + self.n_components * self.width,
-                self.bands, 0, NULL, work.rows, &ahead,
+                work.lines, size, tile.n_padded, self.centre, self.bands, 0, NULL, work.rows, &ahead
             )
             score_whitened(work.rows, size, self.whitened_means, self.width, self.peaks[0], tile)
             return True
-        if has_gaps and (
-            work.gaps.n_slots * self.n_components <= tile.n_rows * size * SHORTFALLS_PER_CELL
-        ):
-            work.shortfall_step = work.gaps.n_slots
         for k in range(self.n_components):
             mean, factor = self.means + k * self.width, k * (self.n_factors > 1)
             if has_gaps:
@@ -258,6 +293,7 @@ cdef class QuadraticTerm(Term):
         cdef double* scatter
         cdef const double* shares
         cdef const double* mean
+        cdef const double* origin       # of the shortfalls: the mean, or the centre
         cdef double* shortfalls
         cdef double least = 0
         cdef Members members
@@ -265,18 +301,22 @@ cdef class QuadraticTerm(Term):
         for k in range(self.n_components):
             shares, scatter = tile.scores + k * STEP, totals.scatters + k * self.scatter_step
             mean, shortfalls = self.means + k * width, work.shortfalls + k * work.shortfall_step
+            origin = self.means + width * (
+                self.n_components if self.shares_work and work.shortfall_step else k
+            )
             if not is_narrow:
                 note_shares(shares, tile.n_padded, totals.largest_shares + k)
                 least = NEGLIGIBLE * totals.largest_shares[k]
                 list_members(&members, shares, tile.n_padded, least)
-            if has_gaps:
+            if has_gaps and members.count and (self.scatter_step or not work.shortfall_step):
                 add_uncertainty(
                     work.room, &work.gaps, mean, self.precision(k), shares, least,
-                    <double*>NULL if work.shortfall_step else shortfalls, scatter,
+                    <double*>NULL if work.shortfall_step else shortfalls,
+                    scatter if self.scatter_step else <double*>NULL,
                 )
             if may_use_lanes and members.count > self.lane_density * tile.n_padded:
                 if has_gaps:
-                    write_fills(&work.gaps, mean, shortfalls, work.lines, 1, STEP)
+                    write_fills(&work.gaps, origin, shortfalls, work.lines, 1, STEP)
                 sum_in_lanes(
                     work.lines, size, tile.n_padded, shares, least, mean, work.weighted,
                     totals.lane_sums + k * self.n_lane_sums,
@@ -286,17 +326,21 @@ cdef class QuadraticTerm(Term):
                 self.copy_by_rows(tile, work.lines, work.rows, self.row_step)
                 has_rows = True
             if has_gaps and members.count:
-                write_fills(&work.gaps, mean, shortfalls, work.rows, self.row_step, 1)
+                write_fills(&work.gaps, origin, shortfalls, work.rows, self.row_step, 1)
             totals.shared_counts[k] += is_shared * sum_rows(
                 work.rows, size, self.row_step, &members, shares, mean, work.centred,
                 sums + k * width, <double*>NULL if is_shared else scatter, width,
             )
+        if has_gaps and not self.scatter_step:
+            add_uncertainty(
+                work.room, &work.gaps, NULL, self.precision(0), tile.weights, 0, NULL,
+                totals.scatters,
+            )
         if is_shared:
-            k = self.n_components
             list_members(&members, tile.weights, tile.n_padded, 0)
             sum_rows(
-                work.rows, size, self.row_step, &members, tile.weights, self.means + k * width,
-                work.centred, sums + k * width, totals.scatters, width,
+                work.rows, size, self.row_step, &members, tile.weights, self.centre,
+                work.centred, sums + self.n_components * width, totals.scatters, width,
             )
 
     cdef bint accumulate_assigned(

@@ -130,16 +130,23 @@ def test_draws_are_coloured_noise(instruction_set, form, n_rows, n_columns):
         assert_allclose(drawn, expected, atol=1e-12)
 
 
+@pytest.mark.parametrize("form", ["full", "tied"])
 @pytest.mark.parametrize("n_components", [2, 11])
-def test_many_rows_with_few_patterns_of_gaps(instruction_set, n_components):
-    X, settings = problem("full", 150, 21, n_components, spread=1.5)
+def test_many_rows_with_few_patterns_of_gaps(instruction_set, form, n_components):
+    X, settings = problem(form, 150, 21, n_components, spread=1.5)
     X[::2, 2:] = X[1::4, :9] = X[3:40:4, 5] = np.nan
     check_step(X, settings)
 
 
+@pytest.mark.parametrize("form", ["full", "tied"])
+def test_gaps_in_several_strips_of_columns(instruction_set, form):
+    check_step(*problem(form, 11, 136, 2, missing=0.1, spread=0.1))
+
+
+@pytest.mark.parametrize("missing", [0, 0.2])
 @pytest.mark.parametrize("spread", [20, 1e6])
-def test_tied_clusters_far_apart(instruction_set, spread):
-    check_step(*problem("tied", 60, 6, 3, spread=spread))
+def test_tied_clusters_far_apart(instruction_set, spread, missing):
+    check_step(*problem("tied", 60, 6, 3, missing, spread))
 
 
 @every_form
@@ -164,8 +171,9 @@ def test_threads_change_no_bit(form):
     assert_array_equal(fits[0].covariances_, fits[1].covariances_)
 
 
-def test_threads_that_meet_their_first_gaps_together():
-    X, settings = problem("tied", 1000, 70, 5, missing=0.05)
+@pytest.mark.parametrize("form", ["full", "tied"])
+def test_threads_that_meet_their_first_gaps_together(form):
+    X, settings = problem(form, 1000, 70, 5, missing=0.05)
     model = GaussianMixture(**settings).fit(X)
     with fastprob.threads(1):
         expected = model.score_samples(X)
