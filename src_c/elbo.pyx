@@ -6,7 +6,7 @@ the family's scale, and they return gradients in the same form.
 """
 
 cimport numpy as cnp
-from libc.math cimport M_PI, NAN, fabs, log
+from libc.math cimport INFINITY, M_PI, NAN, fabs, isfinite, log, sqrt
 
 from arrays cimport read_doubles, read_indices, write_doubles
 from blocking cimport load_part, store_part

@@ -1,4 +1,4 @@
-"""The ELBO and its relatives, beside JAX by hand, whose noise is drawn beforehand, and SciPy."""
+"""The ELBO and its relatives, beside JAX by hand and SciPy."""
 
 from functools import partial
 from importlib import import_module
@@ -11,6 +11,7 @@ from fastprob import vi
 
 FORMS, DRAWS_PER_SIZE = DENSE, 2
 PRIOR_SD = 2.5
+KEY = np.zeros(2, np.uint32)
 
 
 def log_density(family, z, X, y):
@@ -31,9 +32,21 @@ def regression_cases(draw):
     q, noise = vi.Normal(np.zeros(model.dim), 0.1), rng.normal(size=(n_draws, model.dim))
     rows, density = (np.ascontiguousarray(X, float), y), partial(log_density, family)
     inputs = draw.describe(shape, family, f"{n_draws} draws")
+    pairs = (n_draws + 1) // 2, model.dim  # Either side draws its noise, and uses both signs.
 
     def weigh(mean, sd, noise, X, y):
         return density(mean + sd * noise, X, y) + (0.5 * noise**2 + jax.numpy.log(sd)).sum(axis=1)
+
+    def with_numpy_noise(formula):
+        call = jax.jit(lambda half, *arrays: paired(formula, half, *arrays))
+        arrays = jax.device_put((q.mean, q.sd, *rows))
+        return lambda: jax.block_until_ready(call(rng.standard_normal(pairs), *arrays))
+
+    def with_own_noise(formula, key, *arrays):
+        return paired(formula, jax.random.normal(key, pairs), *arrays)
+
+    def paired(formula, half, mean, sd, X, y):
+        return formula(mean, sd, jax.numpy.vstack([half, -half])[:n_draws], X, y)
 
     for name, formula in {
         "elbo": lambda *arrays: weigh(*arrays).mean(),
@@ -41,7 +54,8 @@ def regression_cases(draw):
         "log_evidence": lambda *arrays: jax.nn.logsumexp(weigh(*arrays)),
     }.items():
         ours = partial(getattr(vi, name), model, q, n_draws, rng)
-        peers = {"JAX": compiled(formula, q.mean, q.sd, noise, *rows)}
+        own = compiled(partial(with_own_noise, formula), KEY, q.mean, q.sd, *rows)
+        peers = {"JAX": own, "JAX, NumPy's noise": with_numpy_noise(formula)}
         yield Case(f"vi.{name}", inputs, ours, peers)
     for name, formula in {
         "log_density": density,
@@ -95,10 +109,7 @@ def posterior_cases(draw):
 
 
 def amortized_case(draw):
-    """The decoder is the user's cost on either side, so its output is made beforehand.
-
-    The noise is a large part of this job, so here JAX draws its own.
-    """
+    """The decoder is the user's cost on either side, so its output is made beforehand."""
     jax, rng, shape = import_jax(), draw.rng, draw.shape(1000, cost=2)
     x, logits = draw.convert(rng.integers(2, size=shape)), rng.normal(size=shape)
     mean = rng.normal(size=(shape[0], min(8, shape[1] // 2)))
@@ -110,7 +121,7 @@ def amortized_case(draw):
         return (x * logits - jax.nn.softplus(logits)).sum(axis=1) + ratios.sum(axis=1)
 
     ours = partial(vi.amortized_elbo, x, mean, sd, lambda _: logits, "bernoulli", 1, rng)
-    peers = {"JAX": compiled(bound, x, mean, sd, np.zeros(2, np.uint32), logits)}
+    peers = {"JAX": compiled(bound, x, mean, sd, KEY, logits)}
     return Case("vi.amortized_elbo", draw.describe(shape), ours, peers)
 
 

@@ -8,7 +8,12 @@ _Floats = NDArray[np.float64]
 _Rows = tuple[_Floats, _Floats, _Floats | None, _Floats | None, _Floats | None, _Floats | None]
 
 def regression(
-    family: int, arrays: _Rows, panels: _Floats, with_gradient: bool, centre: _Floats | None = None
+    family: int,
+    arrays: _Rows,
+    panels: _Floats,
+    n_draws: int,
+    with_gradient: bool,
+    centre: _Floats | None,
 ) -> tuple[_Floats, _Floats, _Floats]: ...
 def group_sums(
     family: int,
@@ -35,13 +40,21 @@ def dispersion_terms(
 def antithetic_draws(
     means: _Floats, scales: _Floats, noises: _Floats
 ) -> tuple[_Floats, _Floats]: ...
+def mean_of_pairs(values: _Floats) -> tuple[float, float]: ...
+def prior_squares(
+    points: _Floats,
+    means: _Floats,
+    inverse_sds: _Floats,
+    centres: _Floats,
+    gradients: _Floats | None,
+) -> _Floats: ...
 def squared_distances(points: NDArray[Any], means: _Floats, scales: _Floats) -> _Floats: ...
 def row_sums(term: int, arrays: tuple[Any, ...]) -> _Floats: ...
 def pack_panels(
     points: _Floats, n_columns: int, first: int, stop: int, may_mirror: bool
 ) -> tuple[_Floats, _Floats | None]: ...
 def unpack_gradients(
-    gradients: _Floats, first: int, stop: int, totals: _Floats | None = None
+    gradients: _Floats, n_draws: int, first: int, stop: int, totals: _Floats | None
 ) -> _Floats: ...
 def mean_responses(
     is_logit: bool,

@@ -21,6 +21,7 @@ from ._whitening import Whitening
 
 FORMS = {"joint": "joint", "kl": "kl", "entropy": "joint"}
 CELLS_AT_ONCE = 1 << 20  # Draws times coordinates.
+FEW_DRAWS = 5  # Weights that are worth no more than this need no k-hat to be doubted.
 
 
 class ELBO(NamedTuple):
@@ -90,8 +91,9 @@ def elbo(
     """
     is_joint = choose(form, FORMS, "form") == "joint"
     with np.errstate(all="ignore"):
-        value, error = _mean_of_pairs(_log_ratios(model, q, n_draws, seed, to_q=is_joint))
+        log_ratios = _log_ratios(model, q, n_draws, seed, to_q=is_joint)
         kl = model._prior_divergence(q)
+    value, error = _kernels.elbo.mean_of_pairs(log_ratios)
     value -= 0.0 if is_joint or kl is None else kl
     entropy = float(q.entropy())
     return ELBO(value, error, value - entropy, entropy, None if kl is None else value + kl, kl)
@@ -168,22 +170,28 @@ def log_evidence(model: Target, q: Guide, n_draws: int = 4000, seed: Seed = None
     >>> print(f"{vi.log_evidence(model, vi.Normal(0.9, 0.8), seed=0).value:.2f}")
     -2.27
     """
-    from ..special import logsumexp
-
     with np.errstate(all="ignore"):
         log_weights = _log_ratios(model, q, n_draws, seed, to_q=True)
-    value = float(logsumexp(log_weights)) - math.log(len(log_weights))
-    if value == -math.inf:
+    if (peak := float(log_weights.max())) == -math.inf:
         raise ValueError("the model's density is zero at every draw from q")
-    ratios = np.exp(log_weights - value)
-    if np.vdot(ratios, ratios) > 2 * len(ratios) and (k_hat := smooth(log_weights)[1]) > MAX_K_HAT:
+    weights = np.exp(log_weights - peak)
+    mean, error = _kernels.elbo.mean_of_pairs(weights)
+    effective_size = (mean * len(weights)) ** 2 / float(weights.dot(weights))
+    if effective_size < len(weights) / 2 and (sign := _sign_of_tail(log_weights, effective_size)):
         warnings.warn(
-            f"q does not cover the posterior (k-hat is {k_hat:.2f}), so the log-evidence may be "
-            "too low by more than its standard error. Use the q of a full-rank fit",
+            f"q does not cover the posterior ({sign}), so the log-evidence may be too low by more "
+            "than its standard error. Use the q of a full-rank fit",
             UnreliableWarning,
             stacklevel=2,
         )
-    return LogEvidence(value, _mean_of_pairs(ratios)[1])  # The delta method: d log m = dm / m.
+    return LogEvidence(peak + math.log(mean), error / mean)  # The delta method: d log m = dm / m.
+
+
+def _sign_of_tail(log_weights: Floats, effective_size: float) -> str | None:
+    if effective_size <= FEW_DRAWS:
+        return f"the effective sample size is only {effective_size:.0f}"
+    k_hat = smooth(log_weights)[1]
+    return f"k-hat is {k_hat:.2f}" if k_hat > MAX_K_HAT else None
 
 
 def _read_arguments(model: Target, q: Guide, n_draws: int) -> tuple[Target, Whitening, int]:
@@ -224,13 +232,3 @@ def _bad_draw(draws: Floats, usable: np.ndarray, fault: str) -> ValueError:
         f"{fault} at the draw {draws[np.argmin(usable)]} from q. Either q is far too wide, or a "
         "parameter's bounds are not declared"
     )
-
-
-def _mean_of_pairs(terms: Floats) -> tuple[float, float]:
-    pairs = 0.5 * terms[::2] + 0.5 * terms[1::2]
-    n_pairs = len(pairs)
-    mean = float(pairs.sum()) / n_pairs
-    if n_pairs < 2 or not math.isfinite(mean):
-        return mean, math.inf
-    pairs -= mean
-    return mean, math.sqrt(np.vdot(pairs, pairs) / (n_pairs * (n_pairs - 1)))

@@ -62,7 +62,7 @@ def fit(model: Target, guide: str = "fullrank", seed: Seed = None) -> Posterior:
     guide = choose(guide, GUIDES, "guide")
     dense = model.dim <= MAX_DENSE
     rng = np.random.default_rng(seed)
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), model._fitting():
         model = model._condensed()
         start = model._start()
         if guide == "fullrank" and not dense:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from contextlib import AbstractContextManager, nullcontext
 from copy import copy, deepcopy
 from dataclasses import replace
 from functools import cached_property
@@ -15,6 +16,7 @@ from .._pickling import Rebuilt
 from .._sources import open_source
 from . import _families as families
 from ._arguments import row_arguments
+from ._blas import one_blas_thread
 from ._bounds import Bounds
 from ._checks import Floats, choose
 from ._conditional import GivenNoise, draw_by_slices
@@ -45,6 +47,7 @@ if TYPE_CHECKING:
     from ._posterior import Posterior
 
 SCALE_NAMES = {"noise": "noise_sd", "dispersion": "dispersion", "groups": "group_sd"}
+MAX_SERIAL_ALGEBRA = 400  # Parameters. Above this, a fit gains more from BLAS's threads than ours.
 
 
 class GLM(Target, Rebuilt):
@@ -152,6 +155,7 @@ class GLM(Target, Rebuilt):
         lower = np.r_[np.full(size, -np.inf), np.zeros(len(defaults))]
         self._bounds = Bounds(lower, np.full(self.dim, np.inf))
         self._cost = self._n_rows * (n_columns + ROW_WORK)
+        self._is_least_squares = kind == GAUSSIAN and self._labels is None
 
     def __repr__(self) -> str:
         groups = f", {len(self._labels)} groups" if self._labels else ""
@@ -162,32 +166,43 @@ class GLM(Target, Rebuilt):
         return {**rows, "family": self.family, "intercept": self.intercept, **self._stated}
 
     def _values(self, draws: Floats) -> Floats:
-        return self._likelihood.evaluate(draws, "values")[0] + self._prior.log_density(draws)
+        return self._quickest(draws).evaluate(draws, "values")[0] + self._prior.log_density(draws)
 
     def _gradients(self, draws: Floats, frame: Whitening | None = None) -> tuple[Floats, Floats]:
         wanted: Wanted = "gradients" if frame is None else "paired gradients"
-        values, gradients = self._likelihood.evaluate(draws, wanted)
-        self._prior.add_gradient(draws, gradients)
-        return values + self._prior.log_density(draws), gradients
+        values, gradients = self._quickest(draws).evaluate(draws, wanted)
+        return values + self._prior.log_density(draws, gradients), gradients
 
     def _log_prior(self, draws: Floats) -> Floats:
         return self._prior.log_density(draws)
 
     def _prior_divergence(self, q: Guide) -> float:
-        return self._prior.divergence_from(q)
+        return -self._prior.expectation(q) - float(q.entropy())
+
+    def _quickest(self, draws: Floats) -> Likelihood:
+        """The triangle is worth finding if it costs no more than reading X did, or these draws."""
+        is_tall = self._is_least_squares and self._n_rows > max(1000, 4 * self.dim)
+        if is_tall and self.dim <= min(max(32, len(draws) // 8), MAX_DENSE):
+            return self._on_triangle
+        return self._likelihood
+
+    @cached_property
+    def _on_triangle(self) -> Likelihood:
+        """A Gaussian's rows enter by their cross-products alone, which R of their QR shares."""
+        R = self._least_squares.R
+        rows = Rows([Block(0, R[:, :-1].copy(), R[:, -1].copy())])
+        return replace(self._likelihood, rows=rows, n_columns=self._n_coefficients, intercept=False)
 
     def _condensed(self) -> GLM:
-        """A Gaussian's rows enter by their cross-products alone, which R of their QR shares."""
-        if self._family != GAUSSIAN or self._labels is not None:
+        if not self._is_least_squares:
             return self
-        R, condensed = self._least_squares.R, copy(self)
-        rows = Rows([Block(0, R[:, :-1].copy(), R[:, -1].copy())])
-        size = self._n_coefficients
-        condensed._likelihood = replace(
-            self._likelihood, rows=rows, n_columns=size, intercept=False
-        )
-        condensed._cost = len(R) * (size + ROW_WORK)
+        likelihood, condensed = self._on_triangle, copy(self)
+        condensed._likelihood = likelihood
+        condensed._cost = len(self._least_squares.R) * (self._n_coefficients + ROW_WORK)
         return condensed
+
+    def _fitting(self) -> AbstractContextManager[Any]:
+        return one_blas_thread if self.dim <= MAX_SERIAL_ALGEBRA else nullcontext()
 
     def _near(self, frame: Whitening) -> GLM:
         if not isinstance(self._likelihood, GroupedLikelihood):
@@ -219,14 +234,13 @@ class GLM(Target, Rebuilt):
                 f"fit takes a GLM of up to {MAX_DENSE} parameters, not {self.dim}. Give a factor "
                 "with many levels as groups, which have no limit"
             )
-        solver = LeastSquares(
+        return LeastSquares(
             self._likelihood.rows, self._family, self._response.rate, self.intercept, self._prior
         )
-        solver.check_identified(self.names)
-        return solver
 
     def _start(self) -> Whitening:
         solver, scales = self._least_squares, self._prior.scales
+        solver.check_identified(self.names)
         spread = self._response.spread
         if "noise" not in scales:
             return self._with_scales(solver.solve(1.0), {"dispersion": 0.5, "groups": spread / 2})
@@ -288,7 +302,7 @@ class GLM(Target, Rebuilt):
         }
         if isinstance(self._likelihood, GroupedLikelihood) and self._labels:
             posterior._effects, mean, sd = summarise_effects(
-                self._likelihood, posterior._draws, posterior._weights, rng
+                self._likelihood, posterior._draws, posterior._weights, self._cost, rng
             )
             posterior.names += [f"group[{label}]" for label in self._labels]
             posterior.mean, posterior.sd = np.r_[posterior.mean, mean], np.r_[posterior.sd, sd]

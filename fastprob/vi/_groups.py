@@ -36,6 +36,9 @@ class GroupedLikelihood(Likelihood):
     n_nodes: int
     error: float = 0.0  # How far the quadrature may be out, in nats.
 
+    def evaluate(self, draws: Floats, wanted: Wanted) -> tuple[Floats, ...]:
+        return self._in_panels(self._batch, draws, wanted)
+
     def effects(self, draws: Floats) -> tuple[Floats, ...]:
         """Each effect's mean and variance (draws, groups), given each draw."""
 
@@ -43,7 +46,7 @@ class GroupedLikelihood(Likelihood):
             means, variances = self._integrate(batch, self._pack(batch)[0])[1:3]
             return means.T, np.maximum(variances.T, 0.0)
 
-        return self._in_batches(moments, draws, self._batch_size)
+        return self._in_panels(moments, draws)
 
     def accurate_near(self, frame: Whitening) -> GroupedLikelihood:
         """The likelihood with the fewest nodes that agree with the next larger rule."""
@@ -64,10 +67,13 @@ class GroupedLikelihood(Likelihood):
             coarse, previous = fine, values
         return replace(coarse, error=error)
 
-    @property
-    def _batch_size(self) -> int:
+    def _in_panels(self, function: Any, draws: Floats, *arguments: Any) -> tuple[Floats, ...]:
+        """`_in_batches`, with draws repeated to fill the last panel."""
+        n_draws = len(draws)
+        draws = draws.take(np.arange(n_draws + -n_draws % PANEL), axis=0, mode="wrap")
         n_panels = BATCH_CELLS // (len(self.group_sums) * self.n_nodes * PANEL)
-        return min(max(n_panels, 1) * PANEL, MAX_BATCH)
+        size = min(max(n_panels, 1) * PANEL, MAX_BATCH)
+        return tuple(part[:n_draws] for part in self._in_batches(function, draws, size, *arguments))
 
     def _batch(self, draws: Floats, wanted: Wanted) -> tuple[Floats, ...]:
         panels = self._pack(draws)[0]
@@ -117,7 +123,8 @@ class GroupedLikelihood(Likelihood):
             precision = sums[:, 1] + prior_precision
             step = (sums[:, 0] - modes * prior_precision) / precision
             modes += np.clip(step, -1.5, 1.5)
-            if not np.any(step * step * np.maximum(precision, 1.0) > 1e-3):
+            # The information's log has a slope of at most 1, so about step^2 / 2 is left to go.
+            if not np.any(step * step * np.sqrt(np.maximum(precision, 1.0)) > 1e-3):
                 break
         return modes, 1 / np.sqrt(precision)
 

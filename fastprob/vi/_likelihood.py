@@ -16,6 +16,7 @@ from ._rows import Block, Rows
 PANEL = 16  # The kernels take draws in panels of this many.
 MAX_BATCH = 128
 MIRROR_COLUMNS = 12  # With fewer, the products with X are too small a part to be worth halving.
+MIRRORED_LANES = np.arange(MAX_BATCH).reshape(-1, 2, PANEL).transpose(0, 2, 1).ravel()  # By draw.
 
 # Paired gradients have the right mean over the draws, and the right difference within each
 # antithetic pair. That is all that the ELBO's gradient uses.
@@ -36,38 +37,31 @@ class Likelihood:
 
     def evaluate(self, draws: Floats, wanted: Wanted) -> tuple[Floats, ...]:
         """The values (n,), and if wanted the gradients (n, dim)."""
-        if wanted == "paired gradients" and len(draws) % (2 * PANEL):
-            wanted = "gradients"  # The draws that fill a panel would count in the mean.
-        return self._in_batches(lambda batch: self._batch(batch, wanted), draws, self._batch_size)
-
-    @property
-    def _batch_size(self) -> int:
-        return MAX_BATCH
+        return self._in_batches(self._batch, draws, MAX_BATCH, wanted)
 
     def _batch(self, draws: Floats, wanted: Wanted) -> tuple[Floats, ...]:
         # A pair's predictors mirror each other too, so one product with X serves both.
-        panels, centre = self._pack(
-            draws, wanted != "gradients" and self.n_columns >= MIRROR_COLUMNS
-        )
+        n_draws, with_gradient = len(draws), wanted != "values"
+        may_mirror = wanted != "gradients" and self.n_columns >= MIRROR_COLUMNS and n_draws > PANEL
+        panels, centre = self._pack(draws, may_mirror)
         values, gradients, totals = self.rows.sum(
-            _block_terms, self.family, panels, wanted != "values", centre
+            _block_terms, self.family, panels, n_draws, with_gradient, centre
         )
-        if wanted == "values":
-            return self._finish(draws, values)
-        return self._finish(draws, values, gradients, None if centre is None else totals)
+        if centre is None:
+            values, totals = values[:n_draws], None
+        else:
+            values = values.take(MIRRORED_LANES[:n_draws])
+        return self._finish(draws, values, gradients if with_gradient else None, totals)
 
     def _in_batches(
-        self, function: Callable[[Floats], tuple[Floats, ...]], draws: Floats, size: int
+        self, function: Callable[..., tuple[Floats, ...]], draws: Floats, size: int, *arguments: Any
     ) -> tuple[Floats, ...]:
-        """Apply `function` to whole panels of draws, and join the results."""
-        n_draws = len(draws)
-        if n_draws % PANEL or not draws.flags.c_contiguous:
-            draws = draws.take(np.arange(n_draws + -n_draws % PANEL), axis=0, mode="wrap")
-        if n_draws <= size:
-            return tuple([result[:n_draws] for result in function(draws)])
-        batches = [draws[start : start + size] for start in range(0, n_draws, size)]
-        parts = self.rows.over_draws(function, batches)
-        return tuple(np.concatenate(results)[:n_draws] for results in zip(*parts, strict=True))
+        """Apply `function` to `size` draws at a time, and join the results."""
+        if len(draws) <= size:
+            return function(draws, *arguments)
+        batches = [draws[start : start + size] for start in range(0, len(draws), size)]
+        parts = self.rows.over_draws(lambda batch: function(batch, *arguments), batches)
+        return tuple(map(np.concatenate, zip(*parts, strict=True)))
 
     @property
     def _slots(self) -> tuple[int, int]:
@@ -88,24 +82,22 @@ class Likelihood:
             values -= self.total_weight * draws[:, noise]
         if panels is None:
             return (values,)
-        gradients = _kernels.elbo.unpack_gradients(panels, *self._slots, totals)
+        gradients = _kernels.elbo.unpack_gradients(panels, len(draws), *self._slots, totals)
         if infers_noise:
             gradients[:, noise] -= self.total_weight
         return values, gradients
 
 
 def _block_terms(
-    block: Block, family: Family, panels: Floats, with_gradient: bool, centre: Floats | None = None
+    block: Block, family: Family, panels: Floats, *options: Any
 ) -> tuple[Floats, Floats, Floats]:
     values, gradients, total = _kernels.elbo.regression(
-        family.kernel, block.kernel_arrays(), panels, with_gradient, centre
+        family.kernel, block.kernel_arrays(), panels, *options
     )
     if family == NEGATIVE_BINOMIAL:
         coefficients, slopes = dispersion_terms(block, panels)
         values += coefficients
         gradients[:, -1] += slopes
-    if centre is not None:  # From the panels' order to the pairs'.
-        values = values.reshape(-1, 2, PANEL).transpose(0, 2, 1).ravel()
     return values, gradients, total
 
 

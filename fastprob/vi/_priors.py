@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from .. import _kernels
 from .._frames import listing
 from .._pickling import Versioned
 from ._bounds import logistic
@@ -157,33 +158,33 @@ class Prior:
             scaled[:, 0] += np.einsum("ij,j", coefficients, self.centres) * self.inverse_sds[0]
         return scaled
 
-    def log_density(self, draws: Floats) -> Floats:
-        """A flat prior has density 1."""
-        standard = self.standardise(draws)
-        values = self._log_peak - 0.5 * np.vecdot(standard, standard)
+    def log_density(self, draws: Floats, gradients: Floats | None = None) -> Floats:
+        """A flat prior has density 1. Its gradient is added to any `gradients`."""
+        values = self._squares(draws, gradients)
+        values += self._log_peak
         for column, prior in enumerate(self.scales.values(), len(self.means)):
-            values += prior._log_density(draws[:, column])[0]
+            value, slope = prior._log_density(draws[:, column])
+            values += value
+            if gradients is not None:
+                gradients[:, column] += slope
         return values
 
-    def add_gradient(self, draws: Floats, gradients: Floats) -> None:
-        size = len(self.means)
-        pulls = self.standardise(draws) * self.inverse_sds
-        gradients[:, :size] -= pulls + pulls[:, :1] * self.centres if self._is_centred else pulls
-        for column, prior in enumerate(self.scales.values(), size):
-            gradients[:, column] += prior._log_density(draws[:, column])[1]
+    def _squares(self, draws: Floats, gradients: Floats | None = None) -> Floats:
+        normals = self.means, self.inverse_sds, self.centres
+        return _kernels.elbo.prior_squares(draws, *normals, gradients)
 
-    def divergence_from(self, q: Guide) -> float:
-        """KL(q, prior): in closed form, and for each scale by quadrature."""
-        size, shift = len(self.means), self.standardise(q.mean[None])
+    def expectation(self, q: Guide) -> float:
+        """E_q[log prior]: in closed form, and for each scale by quadrature."""
+        size = len(self.means)
         if q._dense:
             spread = self._scaled(q.scale[:size].T)
         else:
             spread = q.scale[:size] * self._column_lengths
-        expected = self._log_peak - 0.5 * (np.vdot(shift, shift) + np.vdot(spread, spread))
+        expected = self._log_peak + self._squares(q.mean[None])[0] - 0.5 * np.vdot(spread, spread)
         for column, prior in enumerate(self.scales.values(), size):
             nodes, weights = normal_quadrature(80)
             expected += weights @ prior._log_density(q.mean[column] + q.sd[column] * nodes)[0]
-        return float(-expected - q.entropy())
+        return float(expected)
 
 
 def stated_prior(prior_sd: Any, size: int) -> tuple[Floats, Floats, Floats]:

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._threads import map_blocks, split_range, thread_count
+from ._blas import one_blas_thread
 from ._checks import Floats
 
 BLOCK_WORK = 1 << 18  # Multiplications for one draw.
@@ -110,9 +111,7 @@ class Rows:
         """`sum`, for a function whose linear algebra must not start threads of its own."""
         if len(self.blocks) == 1:
             return self.sum(function, *arguments)
-        from threadpoolctl import threadpool_limits
-
-        with threadpool_limits(1, "blas"):
+        with one_blas_thread:
             return self.sum(function, *arguments)
 
     def over_draws(self, function: Callable[[Any], Any], batches: list[Any]) -> list[Any]:

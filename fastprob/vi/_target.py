@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -80,6 +81,10 @@ class Target(ABC):
     def _condensed(self) -> Target:
         """The same density, in a form that takes a while to find and is quicker to evaluate."""
         return self
+
+    def _fitting(self) -> AbstractContextManager[Any]:
+        """The context in which a fit runs."""
+        return nullcontext()
 
     def _near(self, frame: Whitening) -> Target:
         """The model, set to be accurate over the bulk of that normal."""

@@ -1,4 +1,4 @@
-# A normal's reparameterised draws, and the distances of points from it.
+# A normal's reparameterised draws, averages over them, and the distances of points from it.
 
 def antithetic_draws(cnp.ndarray means, cnp.ndarray scales, cnp.ndarray noises):
     """Return mean + scale noise and mean - scale noise, in turn for each row of noise, and log q.
@@ -26,6 +26,61 @@ def antithetic_draws(cnp.ndarray means, cnp.ndarray scales, cnp.ndarray noises):
             noise += dim
             draws += 2 * dim
     return results
+
+
+def mean_of_pairs(cnp.ndarray values):
+    """The mean, and its standard error from the means of neighbouring pairs."""
+    cdef Py_ssize_t n_pairs = len(values) // 2, pair
+    cdef const double* terms = read_doubles(values, 2 * n_pairs)
+    cdef double mean = 0.0, squares = 0.0, shift = 0.0, gap, share = 0.5 / n_pairs
+    for pair in range(n_pairs):
+        mean += share * terms[2 * pair] + share * terms[2 * pair + 1]
+    if n_pairs < 2 or not isfinite(mean):
+        return mean, INFINITY
+    for pair in range(n_pairs):  # The shift undoes the first sum's rounding.
+        gap = 0.5 * (terms[2 * pair] - mean) + 0.5 * (terms[2 * pair + 1] - mean)
+        shift += gap
+        squares += gap * gap
+    shift /= n_pairs
+    return mean + shift, sqrt(max(squares / n_pairs - shift * shift, 0.0) / (n_pairs - 1))
+
+
+def prior_squares(
+    cnp.ndarray points, cnp.ndarray means, cnp.ndarray inverse_sds, cnp.ndarray centres, gradients
+):
+    """Minus half the squared length of each point's standardised coefficients, which come first.
+
+    The first of them gains `centres` times the rest. The gradient is added to any `gradients`.
+    """
+    cdef Py_ssize_t n_points, dim, size = len(means), point, j
+    n_points, dim = (<object>points).shape
+    if dim < size:
+        raise ValueError("a kernel was given too few coordinates")
+    points = cnp.PyArray_GETCONTIGUOUS(points)
+    cdef const double* draw = read_doubles(points, n_points * dim)
+    cdef const double* mean = read_doubles(means, size)
+    cdef const double* inverse = read_doubles(inverse_sds, size)
+    cdef const double* centre = read_doubles(centres, size)
+    cdef double* gradient = NULL
+    if gradients is not None:
+        gradient = write_doubles(gradients, n_points * dim)
+    result, work = np.zeros(n_points), np.empty(size)
+    cdef double* values = write_doubles(result, 0)
+    cdef double* standard = write_doubles(work, 0)
+    cdef double pull
+    for point in range(n_points if size else 0):
+        for j in range(size):
+            standard[j] = draw[j] - mean[j]
+        pull = dot(standard, centre, size)
+        for j in range(size):
+            standard[j] *= inverse[j]
+        standard[0] += pull * inverse[0]
+        values[point] = -0.5 * dot(standard, standard, size)
+        pull = standard[0] * inverse[0]
+        for j in range(size if gradient else 0):
+            gradient[point * dim + j] -= standard[j] * inverse[j] + pull * centre[j]
+        draw += dim
+    return result
 
 
 def squared_distances(cnp.ndarray points, cnp.ndarray means, cnp.ndarray scales):

@@ -34,18 +34,19 @@ def pack_panels(
 ):
     """Fill the slots from `first` to `stop` with the draws' leading coordinates.
 
-    Returns the panels, and their centre if they mirror each other.
+    Returns the panels, and their centre if they mirror each other. Spare lanes hold zeros.
     """
     cdef Py_ssize_t n_draws, dim, draw, j, at
     n_draws, dim = (<object>points).shape
     check_slots(first, stop, n_columns)
-    if n_draws % PANEL or not n_draws or dim < stop - first:
-        raise ValueError("a kernel was given an incomplete panel")
+    if not n_draws or dim < stop - first:
+        raise ValueError("a kernel was given too few draws or coordinates")
+    points = cnp.PyArray_GETCONTIGUOUS(points)
     cdef const double* draws = read_doubles(points, n_draws * dim)
-    result = np.zeros((n_draws // PANEL, n_columns + 2, PANEL))
+    cdef bint mirrored = may_mirror and n_draws % 2 == 0 and are_mirrored(draws, n_draws, dim)
+    cdef Py_ssize_t n_panels = lane_of(n_draws - 1, mirrored) // PANEL + 1
+    result = np.zeros((n_panels, n_columns + 2, PANEL))
     cdef double* panels = write_doubles(result, 0)
-    cdef bint mirrored = may_mirror and n_draws % (2 * PANEL) == 0
-    mirrored = mirrored and are_mirrored(draws, n_draws, dim)
     for draw in range(n_draws):
         at = panel_position(lane_of(draw, mirrored), n_columns) + first * PANEL
         for j in range(stop - first):
@@ -53,18 +54,20 @@ def pack_panels(
     return result, 0.5 * (result[0, :, 0] + result[1, :, 0]) if mirrored else None
 
 
-def unpack_gradients(cnp.ndarray gradients, Py_ssize_t first, Py_ssize_t stop, totals=None):
+def unpack_gradients(
+    cnp.ndarray gradients, Py_ssize_t n_draws, Py_ssize_t first, Py_ssize_t stop, totals
+):
     """Those slots of the panels, a row for each draw.
 
     Given the `totals` of mirrored panels, the coefficients' gradients get the right mean, and the
     right difference within each pair.
     """
-    cdef Py_ssize_t n_draws = len(gradients) * PANEL, n_columns = (<object>gradients).shape[1] - 2
+    cdef Py_ssize_t n_lanes = len(gradients) * PANEL, n_columns = (<object>gradients).shape[1] - 2
     check_slots(first, stop, n_columns)
-    cdef const double* panels = read_doubles(gradients, n_draws * (n_columns + 2))
+    cdef const double* panels = read_doubles(gradients, n_lanes * (n_columns + 2))
     cdef const double* total = optional_doubles(totals, n_columns)
-    if total and n_draws % (2 * PANEL):
-        raise ValueError("a kernel was given a panel without its mirror")
+    if n_draws > n_lanes or total and n_lanes % (2 * PANEL):
+        raise ValueError("a kernel was given too few panels")
     result = np.empty((n_draws, stop - first))
     cdef double* row = write_doubles(result, 0)
     cdef Py_ssize_t draw, j, at, twin

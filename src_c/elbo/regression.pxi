@@ -1,7 +1,7 @@
 # A regression's log-likelihood and gradient at every draw, in one pass over the rows.
 
 cdef struct Draws:
-    Py_ssize_t count
+    Py_ssize_t count        # of draws, or of mirrored pairs. The lanes beyond are padding
     const double* panels
     const double* centre    # NULL unless the panels come in mirrored pairs
     double* values
@@ -10,15 +10,16 @@ cdef struct Draws:
 
 
 cdef inline void score_tile(
-    int family, bint with_gradient, const Observation* tile, Py_ssize_t size, vec* predictors,
-    const double* log_scales, double* values, double* intercept_scores, double* scale_scores,
+    int family, bint with_gradient, const Observation* tile, Py_ssize_t size, Py_ssize_t n_halves,
+    vec* predictors, const double* log_scales, double* values, double* intercept_scores,
+    double* scale_scores,
 ) noexcept nogil:
     """Add the tile's log-likelihood to `values`, and turn its predictors into scores."""
     cdef vec powers[TILE]
     cdef vec log_scale, inverse, value, score, scale_score
     cdef Terms terms
     cdef Py_ssize_t half, i
-    for half in range(2):
+    for half in range(n_halves):
         log_scale = load(log_scales + half * LANES)
         inverse = inverse_scale(family, log_scale)
         value = score = scale_score = splat(0.0)
@@ -39,47 +40,33 @@ cdef inline void score_tile(
 
 
 cdef inline void score_bernoulli_tile(
-    bint with_gradient, const Observation* tile, Py_ssize_t size, vec* predictors, double* values,
-    double* intercept_scores,
+    bint with_gradient, const Observation* tile, Py_ssize_t size, Py_ssize_t n_halves,
+    vec* predictors, double* values, double* intercept_scores,
 ) noexcept nogil:
     """The same for single unweighted trials, where one log of a running product serves the tile."""
-    cdef vec powers[2 * TILE]
+    cdef vec powers[TILE]
     cdef vec value, score, product, sign, margin, one_plus, row_score
     cdef Py_ssize_t half, i
-    for i in range(2 * size):
-        powers[i] = exponent(BINOMIAL, predictors[i], splat(0.0))
-    for half in range(2):
+    for half in range(n_halves):
+        for i in range(size):
+            powers[i] = exponent(BINOMIAL, predictors[2 * i + half], splat(0.0))
         value = score = splat(0.0)
         product = splat(1.0)
         for i in range(size):
             # log p(y) = min(margin, 0) - log(1 + exp(-|margin|)), with margin = (2 y - 1) predictor
             sign = splat(2.0 * tile[i].y - 1.0)
             margin = sign * predictors[2 * i + half]
-            one_plus = splat(1.0) + powers[2 * i + half]
+            one_plus = splat(1.0) + powers[i]
             value = value + minimum(margin, splat(0.0))
             product = product * one_plus
             if with_gradient:
-                row_score = select(margin > splat(0.0), powers[2 * i + half], splat(1.0))
+                row_score = select(margin > splat(0.0), powers[i], splat(1.0))
                 row_score = sign * row_score / one_plus
                 predictors[2 * i + half] = row_score
                 score = score + row_score
         # xsimd's log does not keep NaN on every instruction set; the difference does.
         add_to(values + half * LANES, value - vector_log(product) + (product - product))
         add_to(intercept_scores + half * LANES, score)
-
-
-cdef inline void score_family(
-    int family, bint with_gradient, bint bernoulli, const Observation* tile, Py_ssize_t size,
-    vec* predictors, const double* log_scales, double* values, double* intercept_scores,
-    double* scale_scores,
-) noexcept nogil:
-    if family == BINOMIAL and bernoulli:
-        score_bernoulli_tile(with_gradient, tile, size, predictors, values, intercept_scores)
-    else:
-        score_tile(
-            family, with_gradient, tile, size, predictors, log_scales, values, intercept_scores,
-            scale_scores,
-        )
 
 
 cdef inline void sum_rows(
@@ -91,7 +78,7 @@ cdef inline void sum_rows(
     cdef double doubled[TILE]
     cdef Py_ssize_t n_columns = rows.n_columns, scale_row = (rows.n_columns + 1) * PANEL
     cdef Py_ssize_t n_sides = 2 if draws.centre else 1
-    cdef Py_ssize_t start = 0, size, vector, first, draw, at, side, i
+    cdef Py_ssize_t start = 0, size, lane, n_halves, first, draw, at, side, i
     cdef const double* X
     cdef bint bernoulli = not rows.trials and not rows.weight
     while start < rows.n_rows:
@@ -101,9 +88,9 @@ cdef inline void sum_rows(
             doubled[i] = dot(X + i * n_columns, draws.centre + 1, n_columns)
             doubled[i] = 2 * (doubled[i] + draws.centre[0] + tile[i].offset)
             row_scores[i] = splat(0.0)
-        for vector in range(draws.count // (n_sides * 2 * LANES)):
-            first = vector * 2 * LANES
-            first += first // PANEL * PANEL * (n_sides - 1)
+        for lane from 0 <= lane < draws.count by 2 * LANES:
+            n_halves = 1 + (draws.count - lane > LANES)
+            first = lane + lane // PANEL * PANEL * (n_sides - 1)
             at = panel_position(first, n_columns)
             predict_tile(X, size, n_columns, tile, draws.panels + at, predictors[0])
             for i in range(size if draws.centre else 0):
@@ -112,14 +99,20 @@ cdef inline void sum_rows(
             for side in range(n_sides):
                 draw = first + side * PANEL
                 at = panel_position(draw, n_columns)
-                score_family(
-                    family, with_gradient, bernoulli, tile, size, predictors[side],
-                    draws.panels + at + scale_row, draws.values + draw, draws.gradient + at,
-                    draws.gradient + at + scale_row,
-                )
+                if family == BINOMIAL and bernoulli:
+                    score_bernoulli_tile(
+                        with_gradient, tile, size, n_halves, predictors[side], draws.values + draw,
+                        draws.gradient + at,
+                    )
+                else:
+                    score_tile(
+                        family, with_gradient, tile, size, n_halves, predictors[side],
+                        draws.panels + at + scale_row, draws.values + draw, draws.gradient + at,
+                        draws.gradient + at + scale_row,
+                    )
             if with_gradient:
                 if draws.centre:
-                    fold_scores(predictors[0], predictors[1], size, row_scores)
+                    fold_scores(predictors[0], predictors[1], size, draws.count - lane, row_scores)
                 at = panel_position(first, n_columns)
                 accumulate_tile(X, size, n_columns, predictors[0], draws.gradient + at)
         if with_gradient and draws.centre:
@@ -136,7 +129,9 @@ cdef inline void sum_family(
         sum_rows(family, False, rows, draws)
 
 
-def regression(int family, tuple arrays, cnp.ndarray panels, bint with_gradient, centre=None):
+def regression(
+    int family, tuple arrays, cnp.ndarray panels, Py_ssize_t n_draws, bint with_gradient, centre
+):
     """Return the rows' log-likelihood at each draw, and its gradient (zeros unless asked for).
 
     Given a `centre` (intercept and coefficients), each odd panel mirrors the one before in it,
@@ -145,16 +140,16 @@ def regression(int family, tuple arrays, cnp.ndarray panels, bint with_gradient,
     """
     cdef Rows rows = read_rows(arrays)
     cdef Draws draws
-    draws.count = len(panels) * PANEL
-    cdef Py_ssize_t size = draws.count * (rows.n_columns + 2)
+    cdef Py_ssize_t n_lanes = len(panels) * PANEL, size = n_lanes * (rows.n_columns + 2)
+    draws.count = min(n_draws, n_lanes) // (1 if centre is None else 2)
     results = (
-        np.zeros(draws.count),
+        np.zeros(n_lanes),
         np.zeros((len(panels), rows.n_columns + 2, PANEL)),
         np.zeros(rows.n_columns),
     )
     draws.panels = read_doubles(panels, size)
     draws.centre = optional_doubles(centre, rows.n_columns + 1)
-    draws.values = write_doubles(results[0], draws.count)
+    draws.values = write_doubles(results[0], n_lanes)
     draws.gradient = write_doubles(results[1], size)
     draws.total_gradient = write_doubles(results[2], rows.n_columns)
     if draws.centre and len(panels) % 2:

@@ -152,13 +152,18 @@ cdef void accumulate_tile(
 
 
 cdef void fold_scores(
-    vec* scores, const vec* mirrored, Py_ssize_t size, vec* totals
+    vec* scores, const vec* mirrored, Py_ssize_t size, Py_ssize_t n_pairs, vec* totals
 ) noexcept nogil:
     """Add each row's scores to its total, and leave their differences from the mirrored ones."""
+    cdef double lanes[PANEL]
     cdef Py_ssize_t i
+    for i in range(PANEL):
+        lanes[i] = i
+    cdef mask low = load(lanes) < splat(n_pairs), high = load(lanes + LANES) < splat(n_pairs)
     for i in range(size):
         totals[i] = totals[i] + (
-            (scores[2 * i] + mirrored[2 * i]) + (scores[2 * i + 1] + mirrored[2 * i + 1])
+            keep(low, scores[2 * i] + mirrored[2 * i])
+            + keep(high, scores[2 * i + 1] + mirrored[2 * i + 1])
         )
         scores[2 * i] = scores[2 * i] - mirrored[2 * i]
         scores[2 * i + 1] = scores[2 * i + 1] - mirrored[2 * i + 1]

@@ -38,6 +38,8 @@ def conjugate_regression():
         (49, 0, 16, True),
         (103, 43, 170, True),
         (50, 13, 32, False),
+        (51, 14, 18, False),
+        (97, 12, 58, True),
     ],
 )
 def test_matches_the_reference_on_the_same_draws(
@@ -126,10 +128,26 @@ def test_standard_error_is_the_spread_over_seeds(estimate):
     assert_allclose(np.sqrt(np.mean(errors**2)), values.std(), rtol=0.1)
 
 
-def test_evidence_from_a_narrow_guide_warns():
+@pytest.mark.parametrize(("shift", "sign"), [(0, "k-hat is"), (3, "effective sample size is only")])
+def test_evidence_from_a_narrow_guide_warns(shift, sign):
     model, exact, _ = conjugate_regression()
-    with pytest.warns(vi.UnreliableWarning, match="k-hat"):
-        vi.log_evidence(model, vi.Normal(exact.mean + 3 * exact.sd, exact.sd / 3), seed=0)
+    with pytest.warns(vi.UnreliableWarning, match=sign):
+        vi.log_evidence(model, vi.Normal(exact.mean + shift * exact.sd, exact.sd / 3), seed=0)
+
+
+@pytest.mark.parametrize("intercept", [False, True])
+def test_tall_gaussian_rows_are_condensed_without_loss(simulate, intercept):
+    X, y, _ = simulate("gaussian", 1500, 3)
+    X, ramp = np.c_[X, X[:, 0]], np.linspace(0, 2, 1500)  # Collinear.
+    options = {"intercept": intercept, "prior_sd": 1e9, "offset": ramp, "sample_weight": ramp}
+    options |= {"noise_sd": 1 + ramp} if intercept else {}
+    priors = None if intercept else FLAT_SCALES["gaussian"]
+    model, q = vi.GLM(X, y, "gaussian", scale_priors=priors, **options), random_guide(5, True)
+    theirs = reference.elbo_gradient(reference.GLM(X, y, "gaussian", **options), q, 10, 3)
+    for part, expected in zip(vi.elbo_gradient(model, q, 10, 3), theirs, strict=True):
+        assert_allclose(part, expected, rtol=1e-11)
+    flat = vi.GLM(X, y, "gaussian", prior_sd=np.inf, intercept=False)
+    assert np.isfinite(vi.elbo(flat, q, seed=0).value)
 
 
 @pytest.mark.parametrize("count", [0, 3, 40, 10**9])
