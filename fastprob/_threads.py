@@ -9,7 +9,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from functools import cache
 from numbers import Integral
 from typing import Any, TypeVar
@@ -94,7 +94,7 @@ def map_blocks(function: Callable[[Block], Result], blocks: Sequence[Block]) -> 
     waiting = list(reversed(range(len(blocks))))
 
     def work() -> None:
-        token = _requested.set(1)  # The cores are taken: nested calls run inline.
+        _requested.set(1)  # The cores are taken: nested calls run inline.
         try:
             while not errors:
                 try:
@@ -107,9 +107,8 @@ def map_blocks(function: Callable[[Block], Result], blocks: Sequence[Block]) -> 
                     errors[index] = error
         finally:
             waiting.clear()
-            _requested.reset(token)
 
-    _kernels.pool.share(work, n_helpers)
+    _kernels.pool.share(lambda: copy_context().run(work), n_helpers)
     if errors:
         raise errors[min(errors)]
     return results

@@ -9,8 +9,9 @@ cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.pythread cimport (
     NOWAIT_LOCK, WAIT_LOCK, PyThread_acquire_lock, PyThread_allocate_lock, PyThread_release_lock,
-    PyThread_type_lock,
+    PyThread_start_new_thread, PyThread_type_lock,
 )
+from cpython.ref cimport Py_INCREF
 from cpython.time cimport monotonic
 from libcpp.atomic cimport atomic
 
@@ -85,23 +86,24 @@ cdef class Helper:
     cdef void* job
 
     cdef Helper started(self):
-        from threading import Thread
-
         self.begun, self.ended = PyThread_allocate_lock(), PyThread_allocate_lock()
         if self.begun == NULL or self.ended == NULL:
             raise MemoryError
         PyThread_acquire_lock(self.begun, NOWAIT_LOCK)
         PyThread_acquire_lock(self.ended, NOWAIT_LOCK)
-        Thread(target=self.serve, name="fastprob", daemon=True).start()
+        # Not by `threading`, whose threads gevent turns into coroutines.
+        if <int>PyThread_start_new_thread(serve, <void*>self) == -1:
+            raise RuntimeError
+        Py_INCREF(self)
         return self
 
-    def serve(self):
-        with nogil:
-            while True:
-                wait_for(self.begun)
-                while (<Job>self.job).do_block():
-                    pass
-                PyThread_release_lock(self.ended)
+
+cdef void serve(void* helper) noexcept nogil:
+    while True:
+        wait_for((<Helper>helper).begun)
+        while (<Job>(<Helper>helper).job).do_block():
+            pass
+        PyThread_release_lock((<Helper>helper).ended)
 
 
 cdef Job new_job(BlockFunction function, void* context, Py_ssize_t n_blocks):

@@ -52,6 +52,9 @@ class Problem(Protocol[Point]):
 
     def objective(self, point: Point) -> float: ...
 
+    def is_reviving(self, before: Point, after: Point) -> bool:
+        """Whether a step multiplied something that is still too small to show in the objective."""
+
     def pack(self, point: Point) -> np.ndarray:
         """The point as a new float64 vector, free of units, in which to extrapolate.
 
@@ -154,7 +157,8 @@ class AcceleratedClimb(Climb[Point]):
             self._may_propose = False
             self.trace.append(self.trace[-1])
             return
-        origin, (objective, self.point) = taken or (self._packed, problem.step(self.point))
+        scored, (objective, self.point) = taken or (self.point, problem.step(self.point))
+        origin = self._packed if taken is None else problem.pack(scored)
         if taken is None and self.trace:
             self._fall = max(0.0, self.trace[-1] - objective - self._rounding())
         elif self.trace and objective > self.trace[-1]:
@@ -169,6 +173,8 @@ class AcceleratedClimb(Climb[Point]):
             or change < self._negligible_gain() + self._rounding()
             or (self._fall > 0 and change < JITTER_RANGE * problem.total_weight and self._jitters())
         )
+        if self.converged and problem.is_reviving(scored, self.point):
+            self.converged = self._may_propose = False  # A proposal cannot see it, and may undo it.
 
     def _jitters(self) -> bool:
         steps = np.diff(self.trace[-WINDOW - 1 :])
@@ -182,8 +188,8 @@ class AcceleratedClimb(Climb[Point]):
     def _rounding(self) -> float:
         return ROUNDING * (abs(self.trace[-1]) + abs(self.problem.constant))
 
-    def _try_proposal(self) -> tuple[np.ndarray, tuple[float, Point]] | None:
-        """Where the proposal lies and the step from it, unless it is infeasible or descends."""
+    def _try_proposal(self) -> tuple[Point, tuple[float, Point]] | None:
+        """The proposal and the step from it, unless it is infeasible or descends."""
         try:
             proposal = self.problem.unpack(self._anderson.propose(), self.point)
             objective, point = self.problem.step(proposal)
@@ -191,7 +197,7 @@ class AcceleratedClimb(Climb[Point]):
             return None
         if not objective >= self.trace[-1] - self._rounding() - LEEWAY * self._fall:
             return None
-        return self.problem.pack(proposal), (objective, point)
+        return proposal, (objective, point)
 
 
 def start_climb(

@@ -23,6 +23,9 @@ Parameters: TypeAlias = dict[str, np.ndarray]
 # The mixing weights' parameters, then each family's.
 Point: TypeAlias = list[Parameters]
 
+REVIVAL = 0.05  # the growth in one step of a log weight that has not settled
+MOST_CONSTANT = 3e13  # for each row; it cancels with the scores, and leaves an error of 0.01
+
 
 class Part(ABC):
     """Something with parameters to fit. It holds settings only, such as a prior.
@@ -219,8 +222,17 @@ class MixtureProblem:
                 self.constant = statistics.row_constants
             elif not all(family.moves_row_constants for family in self.model.families):
                 self.constant = self.data.reduce(partial(self.model.lasting_constants, point))
+            if abs(self.constant) > MOST_CONSTANT * self.total_weight:
+                raise ValueError(
+                    "the counts in X are too large: from about 1e12 up, rounding swamps their "
+                    "log-likelihood. Model such columns as Gaussian"
+                )
         objective = statistics.log_likelihood + (0.0 if in_passing else self.constant)
         return objective + self.model.penalty(point), statistics
+
+    def is_reviving(self, before: Point, after: Point) -> bool:
+        log_weights = self.model.mixing.log_weights
+        return bool((log_weights(after[0]) > log_weights(before[0]) + REVIVAL).any())
 
     def pack(self, point: Point) -> np.ndarray:
         vectors = [part.pack(point[index]) for index, part in enumerate(self.model.parts)]

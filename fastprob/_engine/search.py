@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
+from operator import itemgetter
 
 import numpy as np
 
@@ -13,7 +15,7 @@ from .. import _kernels
 from .em import Auto, Climb, start_climb
 from .faults import Infeasible
 from .model import MixtureProblem, Model, Point
-from .rows import Data
+from .rows import Data, Rows
 from .starts import Seeder
 
 # With n_init="auto": as many starts as fit in the budget take SHORT_PASSES, half of them go on to
@@ -26,6 +28,7 @@ SHORT_PASSES, LONGER_PASSES, USUAL_PASSES = 20, 50, 200
 FEWEST_ROWS = 0.5  # a component that expects fewer is already empty
 MOST_FAILED_PRUNINGS = 8  # in a row
 LEAST_GAIN = 1e-3
+OVERLAP_CELLS = 50_000  # rows x components, from which components' overlaps are judged
 
 
 @dataclass
@@ -83,14 +86,52 @@ class Search:
             leaders = self._best(restarted, SHORT_PASSES // 2, 1)
         return self._best(leaders, None, 1)[0][1]
 
+    def relocate(self, climb: Climb[Point], seeder: Seeder) -> Climb[Point]:
+        """Move a spare component to the worst-explained row, for as long as EM then climbs higher.
+
+        Starts come from a sample, which may have no row of a rare cluster.
+        """
+        is_free = not (self.model.fixed or any(seeder.given)) and seeder.rows.labels is None
+        for _ in range(seeder.n_components if is_free and climb.converged else 0):
+            if (better := self._with_one_moved(climb, seeder)) is None:
+                break
+            climb = self._promoted(better)
+        return climb
+
+    def _with_one_moved(self, climb: Climb[Point], seeder: Seeder) -> Climb[Point] | None:
+        worst = self.data.reduce(partial(_least_likely_row, self.model, climb.point))
+        row = min(worst, key=itemgetter(0))[1]
+        sample = seeder.rows.sample(OVERLAP_CELLS // seeder.n_components, seeder.rng)
+        goal = _kernels.sweep.RESPONSIBILITIES
+        shares = self.model.make_pass(
+            goal, seeder.soften(climb.point), sample, False, False
+        ).lines()
+        weights = np.exp(self.model.mixing.log_weights(climb.point[0]))
+        for spare, heir in _spare_components(shares, sample.row_weights(), weights):
+            counts = weights * self.problem.total_weight
+            counts[heir] += counts[spare]
+            counts[spare] = row.row_weights()[0]
+            start = seeder.reseeded(climb.point, counts, spare, row)
+            trial = start_climb(self.problem, start, self.tol, self.max_iter)
+            with suppress(Infeasible):
+                if self._overtakes(trial, climb.objective + LEAST_GAIN):
+                    trial.advance(None, self.report)
+                    if trial.converged and not self.model.is_degenerate(trial.point):
+                        return trial
+        return None
+
+    def _promoted(self, climb: Climb[Point]) -> Climb[Point]:
+        """The climb, which takes the place of the best start."""
+        self.reached[max(self.reached, key=self.reached.__getitem__)] = climb.objective
+        return climb
+
     def prune(self, climb: Climb[Point]) -> Climb[Point]:
         """Empty components, smallest first, wherever EM then climbs higher than before.
 
         Variational Bayes starves spare components, but can settle with two sharing one cluster.
         """
         while (better := self._without_one(climb)) is not None:
-            climb = better
-        self.reached[max(self.reached, key=self.reached.__getitem__)] = climb.objective
+            climb = self._promoted(better)
         return climb
 
     def _without_one(self, climb: Climb[Point]) -> Climb[Point] | None:
@@ -134,3 +175,24 @@ class Search:
         if failure and not ranked:
             raise failure
         return [(index, climb) for _, _, index, climb in ranked]
+
+
+def _least_likely_row(model: Model, point: Point, rows: Rows) -> list[tuple[float, Rows]]:
+    scores = model.make_pass(_kernels.sweep.LOG_NORMALISER, point, rows, check=False).lines()
+    if rows.weights is not None:
+        scores[rows.weights == 0] = np.inf
+    worst = scores.argmin(keepdims=True)
+    return [(scores[worst[0]], rows.take(worst))]
+
+
+def _spare_components(
+    shares: np.ndarray, row_weights: np.ndarray, weights: np.ndarray
+) -> list[tuple[int, int]]:
+    """The lightest component and the lighter of the closest pair, each beside its closest."""
+    overlaps = np.einsum("ik,il->kl", shares * row_weights[:, None], shares)
+    sizes = np.sqrt(overlaps.diagonal()) + 1e-150
+    overlaps /= np.outer(sizes, sizes)
+    np.fill_diagonal(overlaps, -1)
+    closest = min(divmod(int(overlaps.argmax()), len(weights)), key=weights.__getitem__)
+    spares = dict.fromkeys([int(weights.argmin()), closest])
+    return [(spare, int(overlaps[spare].argmax())) for spare in spares]

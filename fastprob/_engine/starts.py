@@ -77,6 +77,16 @@ class Seeder:
             *(family.seed(take_rows(block, seeds), pooled) for family, block, pooled in families),
         ]
 
+    def reseeded(self, point: Point, counts: np.ndarray, component: int, row: Rows) -> Point:
+        """The point with one component moved to a row, and with weights from `counts`."""
+        moved = [self.model.mixing.maximise(counts)]
+        for index, family in enumerate(self.model.families, 1):
+            seed = family.seed(row.blocks[index - 1], self.pooled[index])
+            moved.append({name: values.copy() for name, values in point[index].items()})
+            for name, values in moved[index].items():
+                values[component] = seed[name][0]
+        return self.soften(moved)
+
     @cached_property
     def _labelled(self) -> tuple[np.ndarray, Point] | None:
         """Which components have labelled rows, and the fit to those rows alone."""
@@ -95,7 +105,7 @@ class Seeder:
         """Rows that may become seeds, and the weight that each stands for."""
         weights = self.rows.row_weights()
         affordable = MOST_CANDIDATE_PARAMETERS // max(1, self.model.n_free(self.pooled))
-        size = min(100 + 20 * self.n_components, MOST_CANDIDATES, affordable)
+        size = min(500 + 20 * self.n_components, MOST_CANDIDATES, affordable)
         size = max(size, 2 * self.n_components)
         if self.rows.n_rows <= size:
             return np.flatnonzero(weights), weights[weights > 0]

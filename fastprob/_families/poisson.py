@@ -54,7 +54,7 @@ class Poisson(Family):
         if self.prior is None:
             return 0.0
         (shape, rate), rates = self.prior, parameters["rates"]
-        return simplex.weighted_log_sum(shape - 1, rates) - rate * float(rates.sum())
+        return simplex.weighted_log_sum(shape - 1, rates) - float(rate * rates.sum())
 
     def pack(self, parameters: Parameters) -> np.ndarray:
         return simplex.pack_roots(parameters["rates"])

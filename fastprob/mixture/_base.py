@@ -240,7 +240,7 @@ class BaseMixture(Versioned, DensityMixin, BaseEstimator, metaclass=ABCMeta):
             return search.climb_all([[{**equal, **given[0]}, *given[1:]]])
         seeder = Seeder(search.model, search.data, self.n_components, given, rng)
         if self.n_init == "auto" and self.n_components > 1:
-            return search.climb_the_promising(seeder)
+            return search.relocate(search.climb_the_promising(seeder), seeder)
         return search.climb_all(
             map(seeder.draw, range(1 if self.n_init == "auto" else self.n_init))
         )

@@ -20,6 +20,7 @@ from .._checks import (
     refuse_where,
 )
 from .._engine.em import Auto, Climb
+from .._engine.faults import ImpossibleRow
 from .._engine.model import Family, Model, Point
 from .._engine.rows import Data, Rows, is_sparse
 from .._engine.search import Search
@@ -47,6 +48,15 @@ class CountMixture(BaseMixture):
 
     def _read(self, X: Any, reset: bool) -> Rows:
         return read_rows(self, X, reset, "summed", whole=True)
+
+    def _lines(self, goal: int, X: Any, constants: bool = False) -> np.ndarray:
+        try:
+            return super()._lines(goal, X, constants)
+        except ImpossibleRow as error:
+            raise ImpossibleRow(
+                f"{error}, since each rules out some value that it never saw in the fit. To allow "
+                f"such values, fit with {self._parameter_names[1]}_prior"
+            ) from None
 
     def _make_model(self) -> Model:
         check_number("weights_prior", self.weights_prior, 1, others=(None,))

@@ -20,7 +20,7 @@ from .._engine.sweep import Pass
 from .._estimator import all_or_nothing
 from .._frames import listing, read_column
 from .._pickling import Versioned
-from .._sources import Source, open_source
+from .._sources import Source, of_table, open_source, require_table
 from ..special import logsumexp
 from ._chunks import PAIRED, Tally, count_chunk_hits, count_hits
 from ._explanation import MOST_CELLS, Explanation
@@ -220,6 +220,7 @@ class BaseNB(Versioned, ClassifierMixin, BaseEstimator, ABC):
         -------
         Explanation
         """
+        require_table(X, "explain")
         self._require_fit()
         rows, kernel = self._read(X), _kernels.sweep
         shape = (rows.n_rows, len(self.classes_), sum(block_shape(b)[1] for b in rows.blocks))
@@ -262,7 +263,7 @@ class BaseNB(Versioned, ClassifierMixin, BaseEstimator, ABC):
         return self._sweep(goal, rows, self._scorers(absolute), self._result_type(rows))
 
     def _by_chunk(self, source: Source, method: Any, like: np.ndarray) -> Any:
-        return source.lines(partial(_ignoring_vectors, method, copy(self)), like)
+        return source.lines(partial(of_table, partial(method, copy(self))), like)
 
     def _sweep(
         self, goal: int, rows: Rows, scorers: list[Scorer], dtype: type = np.float64
@@ -276,10 +277,6 @@ class BaseNB(Versioned, ClassifierMixin, BaseEstimator, ABC):
 
 def _predict_chunk(goal: int, absolute: bool, model: BaseNB, X: Any) -> np.ndarray:
     return model._predict(goal, X, absolute)
-
-
-def _ignoring_vectors(method: Any, model: BaseNB, X: Any, **vectors: Any) -> np.ndarray:
-    return method(model, X)
 
 
 def read_prior(name: str, prior: Any, n_classes: int) -> np.ndarray:

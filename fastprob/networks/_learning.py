@@ -123,6 +123,9 @@ class TableProblem:
         log_likelihood = float((self.weights * self.batch.run(point)).sum())
         return log_likelihood + _weighted_logs(self.prior, point)
 
+    def is_reviving(self, before: np.ndarray, after: np.ndarray) -> bool:
+        return False
+
     def pack(self, point: Parameters) -> NDArray[np.float64]:
         return np.sqrt(point)
 

@@ -84,12 +84,13 @@ def test_the_limit_is_restored_and_checked():
 
 def test_helpers_take_part_and_are_reused():
     meeting = threading.Barrier(3, timeout=30)
+
+    def meet(_):
+        meeting.wait()
+        return threading.get_native_id()
+
     with fastprob.threads(3):
-        assert sorted(map_blocks(lambda _: meeting.wait(), range(3))) == [0, 1, 2]
-        n_threads = threading.active_count()
-        for _ in range(200):
-            fastprob.logsumexp(COUNTS)
-    assert threading.active_count() <= n_threads
+        assert len({thread for _ in range(20) for thread in map_blocks(meet, range(3))}) == 3
 
 
 def test_the_first_bad_row_is_named_whichever_thread_meets_it():

@@ -197,7 +197,7 @@ def test_priors_give_the_posterior_mode():
 
 
 @each_kind
-@pytest.mark.parametrize("X", [[[3, 1]] * 5, [[0, 0]] * 3, [[1e15, 1], [0, 0], [2, 1e-20]]])
+@pytest.mark.parametrize("X", [[[3, 1]] * 5, [[0, 0]] * 3, [[1e12, 1], [0, 0], [2, 1e-20]]])
 def test_degenerate_data_gives_a_finite_fit(kind, X):
     model = kind(4, random_state=0).fit(X)
     assert np.isfinite(table_of(model)).all() and np.isfinite(model.log_likelihood_)
@@ -288,3 +288,31 @@ def test_tiny_weights_do_not_end_the_climb_early(unit):
     days = unit * np.array([162, 267, 271, 185, 111, 61, 27, 8, 3, 1])
     model = PoissonMixture(2, rates_init=[[2.1], [2.2]]).fit(np.arange(10)[:, None], None, days)
     assert_allclose(model.rates_[:, 0], [1.256095, 2.663404], atol=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_cluster_too_rare_for_the_sample_is_found(seed):
+    rates = np.repeat([100, 200, 1000], [60_000, 40_000, 2])[:, None]
+    X = np.random.default_rng(0).poisson(rates, (len(rates), 3))
+    model = PoissonMixture(3, random_state=seed).fit(X)
+    assert_allclose(np.sort(model.rates_.mean(axis=1)), [100, 200, 1000], rtol=0.03)
+
+
+@pytest.mark.parametrize("far", [100, 150, 300])
+def test_a_starved_component_may_recover(far):
+    x = np.random.default_rng(0).poisson(np.repeat([2, 7], [300, 200]))[:, None]
+    model = PoissonMixture(2, rates_init=[[1], [far]]).fit(x)
+    assert_allclose(model.rates_[:, 0], [2, 7], rtol=0.1)
+
+
+def test_counts_that_rounding_would_swamp_are_refused():
+    offsets = np.random.default_rng(0).normal(np.repeat([0, 6], 50))[:, None]
+    model = PoissonMixture(2, random_state=0).fit(1e10 + 1e5 * offsets)
+    assert_allclose(np.sort(model.rates_[:, 0] - 1e10) / 1e5, [0, 6], atol=0.3)
+    with pytest.raises(ValueError, match="too large"):
+        model.fit(1e16 + 1e8 * offsets)
+
+
+def test_an_unseen_outcome_points_to_the_prior():
+    with pytest.raises(ValueError, match=r"row 0 .* probs_prior"):
+        MultinomialMixture().fit([[1, 2, 0]]).predict([[1, 1, 1]])
