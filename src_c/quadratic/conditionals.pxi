@@ -70,13 +70,13 @@ cdef inline Py_ssize_t root_step(Py_ssize_t size) noexcept nogil:
     return (size + DOT_LINES | 1) * LANES
 
 
-cdef vec factorise_group(
+cdef void factorise_group(
     Room room, const Gaps* gaps, Group group, const double* precision
 ) noexcept nogil:
-    """Find the root of P_MM, and return log det(2 pi inv(P_MM)) / 2."""
+    """Find the root of P_MM."""
     cdef Py_ssize_t size = group.size, step = root_step(size), a, b, lane
     cdef Py_ssize_t line_step = precision_step(gaps.n_columns)
-    cdef vec whole, inverse, result = splat(size * HALF_LOG_2PI), product = splat(1.0)
+    cdef vec whole, pivot, inverse
     cdef const double* entries[8]
     cdef double* line
     cdef double* cell
@@ -93,14 +93,20 @@ cdef vec factorise_group(
         dot_lines(room.root, step, b, size, line, b, sums)
         whole = load(line + b * LANES)
         whole = whole + keep(whole == splat(0.0), splat(2 * M_PI))     # A spare slot's volume is 1.
-        inverse = splat(1.0) / square_root(
-            maximum(whole - load(sums + b * LANES), whole * splat(1e-16))
-        )
+        pivot = maximum(whole - load(sums + b * LANES), whole * splat(1e-16))
+        inverse = square_root(pivot) * (splat(1.0) / pivot)     # Neither waits for the other.
         store(line + b * LANES, inverse)
         for a in range(b + 1, size):
             cell = room.root + a * step + b * LANES
             store(cell, inverse * (load(cell) - load(sums + a * LANES)))
-        product = product * inverse
+
+
+cdef inline vec log_volume(const double* root, Py_ssize_t size) noexcept nogil:
+    """log det(2 pi inv(P_MM)) / 2."""
+    cdef vec result = splat(size * HALF_LOG_2PI), product = splat(1.0)
+    cdef Py_ssize_t b
+    for b in range(size):
+        product = product * load(root + b * (root_step(size) + LANES))
         if b == size - 1 or any_lane((product < splat(1e-140)) | (product > splat(1e140))):
             result, product = result + log_normal_range(product), splat(1.0)
     return result
@@ -229,7 +235,8 @@ cdef void complete(
     for index in range(gaps.n_groups):
         group = gaps.groups[index]
         if not group.repeats:
-            log_volumes = factorise_group(room, gaps, group, precision)
+            factorise_group(room, gaps, group, precision)
+            log_volumes = log_volume(room.root, group.size)
         solve(room.root, group.size, shortfalls + group.first_slot)
         if scores != NULL:
             add_by_row(scores, group, log_volumes)
@@ -256,7 +263,8 @@ cdef void complete_tied(
     for index in range(gaps.n_groups):
         group = gaps.groups[index]
         if not group.repeats:
-            log_volumes = factorise_group(room, gaps, group, precision)
+            factorise_group(room, gaps, group, precision)
+            log_volumes = log_volume(room.root, group.size)
         solve(room.root, group.size, common + group.first_slot)
         for k in range(tile.n_components):
             pulls = precision + (gaps.n_columns + 1 + k) * line_step
