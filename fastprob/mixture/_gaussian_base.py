@@ -214,13 +214,16 @@ class BaseGaussianMixture(BaseMixture):
         form, factors = self._form(), parameters[FACTORS]
         self.weights_ = weights.astype(self._dtype)
         self.means_ = parameters["means"].astype(self._dtype)
-        self.precisions_cholesky_ = factors.astype(self._dtype)
-        with np.errstate(over="ignore"):  # Squares of float32 numbers need not be float32 numbers.
-            self.covariances_ = form.covariances(factors).astype(self._dtype, copy=False)
-            self.precisions_ = form.precisions(factors).astype(self._dtype, copy=False)
-            if self._dtype == "float32" and isinstance(form, Full):
-                keep_definite(self.covariances_)
-                keep_definite(self.precisions_)
+        covariances, precisions = form.covariances(factors), form.precisions(factors)
+        # Squares of float32 numbers need not be float32 numbers. One too small has a huge inverse.
+        narrows = self._dtype == "float32" and max(covariances.max(), precisions.max()) < 1e37
+        dtype = np.float32 if narrows else np.float64
+        self.precisions_cholesky_ = factors.astype(dtype)
+        self.covariances_ = covariances.astype(dtype, copy=False)
+        self.precisions_ = precisions.astype(dtype, copy=False)
+        if narrows and isinstance(form, Full):
+            keep_definite(self.covariances_)
+            keep_definite(self.precisions_)
 
     def _lines(self, goal: int, X: Any, constants: bool = False) -> np.ndarray:
         model, point = self._fitted()

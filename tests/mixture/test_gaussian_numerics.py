@@ -54,6 +54,17 @@ def test_the_log_likelihood_holds_with_an_outlier_or_a_tight_start(form, start):
     assert model.log_likelihood_ == pytest.approx(model.score_samples(X).sum(), abs=1e-6)
 
 
+@every_form
+@pytest.mark.parametrize("unit", [1e-25, 1e25])
+def test_float32_cells_whose_squares_are_out_of_range(form, unit):
+    X = (unit * PLANE).astype(np.float32)
+    model, expected = fit(X, form), fit(X.astype(np.float64), form)
+    assert_allclose(model.covariances_, expected.covariances_, rtol=1e-6)
+    assert_allclose(model.precisions_, expected.precisions_, rtol=1e-6)
+    assert_allclose(model.sample(9)[0] / unit, expected.sample(9)[0] / unit, atol=1e-5)
+    assert model.predict_proba(X).dtype == model.means_.dtype == np.float32
+
+
 def test_the_log_likelihood_of_float32_timestamps_is_that_of_the_stored_means():
     X = (1.7e9 + 200 * PLANE).astype(np.float32)
     model = fit(X)
