@@ -89,22 +89,29 @@ cdef inline vec combined(vec x, vec operand, int combination) noexcept nogil:
     )
 
 
-cdef inline void combine(Tile* tile, int combination) noexcept nogil:
-    """Replace the input's lines with their combination with the operand's."""
+cdef inline void combine(Tile* tile, int combination, const real* one_a_line) noexcept nogil:
+    """Replace the input's lines with their combination with the operand's, or with one number."""
     cdef Py_ssize_t line, i, length = tile.padded, last = tile.padded - LANES
+    cdef Py_ssize_t ahead = 2 * tile.line_step[INPUT] * sizeof(real)
     cdef const real* x
-    cdef const real* operand
+    cdef const real* operand = one_a_line
     cdef real* target
-    cdef vec end
+    cdef vec end, other
     for line in range(tile.n_lines):
         x = tile.lines[INPUT] + line * tile.line_step[INPUT]
-        operand = tile.lines[OPERAND] + line * tile.line_step[OPERAND]
         target = tile.copies[INPUT] + line * length
-        end = combined(load(x + last), load(operand + last), combination)  # x may be the target.
-        i = 0
-        while i < last:
-            store(target + i, combined(load(x + i), load(operand + i), combination))
-            i += LANES
+        if one_a_line == NULL:
+            operand = tile.lines[OPERAND] + line * tile.line_step[OPERAND]
+            other = load(operand + last)
+        else:
+            other = splat(one_a_line[line * tile.between.step[OPERAND]])
+        end = combined(load(x + last), other, combination)  # x may be the target.
+        for i from 0 <= i < last by LANES:
+            if one_a_line == NULL:
+                other = load(operand + i)
+            else:
+                prefetch(<const void*>(<size_t>(x + i) + ahead))
+            store(target + i, combined(load(x + i), other, combination))
         store(target + last, end)
     tile.lines[INPUT] = tile.copies[INPUT]
     tile.line_step[INPUT] = length
@@ -129,7 +136,12 @@ cdef void open_tile(
         fetch_integers(plan, tile, padding)
     else:
         fetch(tile, INPUT, plan.input, padding)
-    if plan.combination != NO_OPERAND:
+    if plan.combination >= ADD and tile.within.step[OPERAND] == 0 and tile.length >= LANES:
+        if plan.combination == ADD:
+            combine(tile, ADD, plan.operand + tile.offsets[OPERAND])
+        else:
+            combine(tile, MULTIPLY, plan.operand + tile.offsets[OPERAND])
+    elif plan.combination != NO_OPERAND:
         # One prior or one row of weights serves tile after tile.
         if (
             tile.operand_held[0] != tile.offsets[OPERAND]
@@ -139,11 +151,11 @@ cdef void open_tile(
             fetch(tile, OPERAND, plan.operand, 0)
             tile.operand_held[:] = [tile.offsets[OPERAND], tile.width, depth]
         if plan.combination == ADD:
-            combine(tile, ADD)
+            combine(tile, ADD, NULL)
         elif plan.combination == WEIGH:
-            combine(tile, WEIGH)
+            combine(tile, WEIGH, NULL)
         else:
-            combine(tile, MULTIPLY)
+            combine(tile, MULTIPLY, NULL)
     find_lines(tile, OUTPUT, plan.output)
     tile.prefetch_shift = (
         <size_t>plan.input + (tile.offsets[INPUT] + plan.lookahead) * plan.item_size
