@@ -227,7 +227,7 @@ class Diagonal(Form):
 
     def moments(self, sums: np.ndarray, counts: np.ndarray, shifted: bool = True) -> Moments:
         observed, firsts, seconds = sums[:, 0], sums[:, 1], sums[:, 2]
-        if not seconds.max() < np.inf:
+        if not _kernels.quadratic.are_above(np.ascontiguousarray(sums), -np.inf):
             raise ValueError(TOO_LARGE)
         shifts = firsts / np.maximum(observed, TINY) if shifted else np.zeros_like(firsts)
         scatter = seconds - (1 - GUARD) * firsts * shifts
@@ -237,13 +237,13 @@ class Diagonal(Form):
         return self._pooled(sums[:, 2])
 
     def completed(self, sums: np.ndarray, counts: np.ndarray, factors: np.ndarray) -> np.ndarray:
-        missing = counts[:, None] - sums[:, 0]
-        has_gaps = missing > 1e-11 * counts[:, None]  # The two totals differ by rounding too.
-        if not has_gaps.any():
+        observed, whole = sums[:, 0], counts[:, None]
+        has_gaps = observed < (1 - 1e-11) * whole  # The two totals differ by rounding too.
+        if not np.count_nonzero(has_gaps):
             return sums
         result = sums.copy()
-        result[:, 0] = counts[:, None]
-        result[:, 2] += has_gaps * missing / factors.reshape(len(counts), -1) ** 2
+        result[:, 0] = whole
+        result[:, 2] += has_gaps * (whole - observed) / factors.reshape(len(counts), -1) ** 2
         return result
 
     def recentre(self, sums: np.ndarray, counts: np.ndarray, moves: np.ndarray) -> np.ndarray:

@@ -124,9 +124,9 @@ class VariationalGaussian(Gaussian):
         parameters = self.with_counts({"means": means, FACTORS: current[FACTORS]}, counts)
         if FACTORS not in fixed:
             n_pooled = form.n_pooled(*means.shape)
-            scatter = (scatter + divisors * self.ridge + form.outer(disagreement)) / n_pooled
-            degrees = prior.degrees_of_freedom + divisors / n_pooled
-            parameters[FACTORS] = self.factorise((prior.covariance + scatter) / degrees)
+            scatter = scatter + divisors * self.ridge + form.outer(disagreement)
+            degrees = n_pooled * prior.degrees_of_freedom + divisors
+            parameters[FACTORS] = self.factorise((n_pooled * prior.covariance + scatter) / degrees)
         return parameters
 
     @cached_property
@@ -140,13 +140,6 @@ class VariationalGaussian(Gaussian):
             "mean_precision": self.prior.mean_precision + counts,
             "degrees_of_freedom": np.asarray(self.prior.degrees_of_freedom + shared),
         }
-
-    def log_determinants(self, parameters: Parameters) -> np.ndarray:
-        """Of each component's inverse scale, as a whole matrix."""
-        n_components, n_columns = parameters["means"].shape
-        of_factors = np.log(self.form.pivots(parameters[FACTORS], n_columns)).sum(axis=1)
-        of_degrees = n_columns * np.log(parameters["degrees_of_freedom"])
-        return of_degrees - 2 * of_factors + np.zeros(n_components)
 
     @cached_property
     def _prior_log_determinant(self) -> float:
@@ -163,9 +156,11 @@ class VariationalGaussian(Gaussian):
         prior_halves = half_degrees(np.asarray(multiple * prior_degrees), size)
         gammas = gammaln(prior_halves) - gammaln(halves) + (halves - prior_halves) * digamma(halves)
         ratio = prior.mean_precision / parameters["mean_precision"]
+        log_pivots = np.log(form.pivots(parameters[FACTORS], n_columns)).sum(axis=1)
+        log_determinants = n_columns * np.log(degrees) - 2 * log_pivots  # of the inverse scales
         by_component = (
             gammas.sum(axis=-1) * (n_columns / (size * multiple))
-            + prior_degrees / 2 * (self.log_determinants(parameters) - self._prior_log_determinant)
+            + prior_degrees / 2 * (log_determinants - self._prior_log_determinant)
             + n_columns / 2 * (ratio - 1 - np.log(ratio) - degrees)
         )
         scatter = form.n_pooled(n_components, n_columns) * prior.covariance

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import replace
 from functools import partial
 
@@ -62,10 +61,10 @@ class BoundProblem(MixtureProblem):
     def _log_normaliser(self, point: Point) -> float:
         parameters, n_columns = point[1], point[1]["means"].shape[1]
         degrees = parameters["degrees_of_freedom"]
-        by_component = (
-            gammaln(half_degrees(degrees, n_columns)).sum(axis=-1)
-            + degrees / 2 * (n_columns * math.log(2) - self.family.log_determinants(parameters))
-            - n_columns / 2 * np.log(parameters["mean_precision"])
+        pivots = self.family.form.pivots(parameters[FACTORS], n_columns)
+        by_column = gammaln(half_degrees(degrees, n_columns)) + degrees[..., None] * np.log(pivots)
+        by_component = by_column.sum(axis=1) - n_columns / 2 * (
+            degrees * np.log(degrees / 2) + np.log(parameters["mean_precision"])
         )
         return float(by_component.sum() + dirichlet.log_normaliser(point[0]["concentration"]).sum())
 
