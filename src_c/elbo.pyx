@@ -10,6 +10,7 @@ from libc.math cimport INFINITY, M_PI, NAN, fabs, isfinite, log, sqrt
 
 from arrays cimport read_doubles, read_indices, write_doubles
 from blocking cimport load_part, store_part
+from pool cimport run_blocks
 from simd cimport (
     LANES, absolute, all_lanes, drop, fma, fnma, in_register, keep, load, mask, maximum, minimum,
     prefetch, select, splat, store, sum_lanes, vec, vector_exp, vector_log, vector_log1p,

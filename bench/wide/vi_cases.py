@@ -98,8 +98,7 @@ def posterior_cases(draw):
     ours, peer = partial(posterior.predict, new), compiled(predict, new, posterior.sample(1000))
     yield Case("vi.Posterior.predict", draw.describe(shape, "bernoulli"), ours, {"JAX": peer})
 
-    # The peer gets as many weighted draws as a plain fit keeps.
-    draws, weights = posterior.sample(4096), rng.dirichlet(np.full(4096, 5))
+    draws, weights = posterior._draws, posterior._weights / posterior._weights.sum()
     inputs = f"{draws.shape[1]} parameters"
     peer = partial(rng.choice, draws, shape[0], p=weights)
     ours = partial(posterior.sample, shape[0], rng)

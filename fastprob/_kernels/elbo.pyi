@@ -8,8 +8,9 @@ _Floats = NDArray[np.float64]
 _Rows = tuple[_Floats, _Floats, _Floats | None, _Floats | None, _Floats | None, _Floats | None]
 
 def regression(
+    blocks: list[_Rows],
+    n_threads: int,
     family: int,
-    arrays: _Rows,
     panels: _Floats,
     n_draws: int,
     with_gradient: bool,

@@ -1,7 +1,7 @@
 """The group effects' posterior, recovered after a fit that integrated them out.
 
 Their conditional means and variances are found at the anchors: every draw, or with many groups
-or rows some of them. A regression on the other parameters carries those to the remaining draws.
+some of them. A regression on the other parameters carries those to the remaining draws.
 """
 
 from __future__ import annotations
@@ -13,19 +13,14 @@ from ._groups import GroupedLikelihood
 from ._smoothing import resample
 
 ANCHOR_CELLS = 1 << 19  # Anchors times groups, until the anchors would be too few.
-ANCHOR_WORK = 1e9  # Anchors times the `cost` of each, in multiplications.
 
 
 def summarise_effects(
-    likelihood: GroupedLikelihood,
-    draws: Floats,
-    weights: Floats,
-    cost: float,
-    rng: np.random.Generator,
+    likelihood: GroupedLikelihood, draws: Floats, weights: Floats, rng: np.random.Generator
 ) -> tuple[dict[str, Floats], Floats, Floats]:
     """What `draw_effects` needs, and the effects' means and sds, from constrained draws."""
     n_groups, dim = len(likelihood.group_sums), draws.shape[1]
-    n_anchors = max(min(ANCHOR_CELLS // n_groups, max(int(ANCHOR_WORK / cost), 1024)), 128, 4 * dim)
+    n_anchors = max(ANCHOR_CELLS // n_groups, 128, 4 * dim)
     chosen, nearest, shares = np.arange(len(draws)), np.arange(len(draws)), weights
     if n_anchors < len(draws):  # Spread them evenly over the groups' sd.
         order = np.argsort(draws[:, -1], kind="stable")

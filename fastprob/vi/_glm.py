@@ -302,7 +302,7 @@ class GLM(Target, Rebuilt):
         }
         if isinstance(self._likelihood, GroupedLikelihood) and self._labels:
             posterior._effects, mean, sd = summarise_effects(
-                self._likelihood, posterior._draws, posterior._weights, self._cost, rng
+                self._likelihood, posterior._draws, posterior._weights, rng
             )
             posterior.names += [f"group[{label}]" for label in self._labels]
             posterior.mean, posterior.sd = np.r_[posterior.mean, mean], np.r_[posterior.sd, sd]

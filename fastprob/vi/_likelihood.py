@@ -9,13 +9,13 @@ from typing import Any, Literal
 import numpy as np
 
 from .. import _kernels
+from .._threads import thread_count
 from ._checks import Floats
 from ._families import GAUSSIAN, NEGATIVE_BINOMIAL, Family
 from ._rows import Block, Rows
 
 PANEL = 16  # The kernels take draws in panels of this many.
 MAX_BATCH = 128
-MIRROR_COLUMNS = 12  # With fewer, the products with X are too small a part to be worth halving.
 MIRRORED_LANES = np.arange(MAX_BATCH).reshape(-1, 2, PANEL).transpose(0, 2, 1).ravel()  # By draw.
 
 # Paired gradients have the right mean over the draws, and the right difference within each
@@ -40,13 +40,17 @@ class Likelihood:
         return self._in_batches(self._batch, draws, MAX_BATCH, wanted)
 
     def _batch(self, draws: Floats, wanted: Wanted) -> tuple[Floats, ...]:
-        # A pair's predictors mirror each other too, so one product with X serves both.
         n_draws, with_gradient = len(draws), wanted != "values"
-        may_mirror = wanted != "gradients" and self.n_columns >= MIRROR_COLUMNS and n_draws > PANEL
+        may_mirror = wanted != "gradients" and _mirroring_pays(n_draws, self.n_columns)
         panels, centre = self._pack(draws, may_mirror)
-        values, gradients, totals = self.rows.sum(
-            _block_terms, self.family, panels, n_draws, with_gradient, centre
-        )
+        sums: tuple[Floats, ...]
+        options = panels, n_draws, with_gradient, centre
+        if self.rows.in_place and self.family != NEGATIVE_BINOMIAL:
+            blocks = [block.kernel_arrays() for block in self.rows.blocks]
+            sums = _kernels.elbo.regression(blocks, thread_count(), self.family.kernel, *options)
+        else:
+            sums = self.rows.sum(_block_terms, self.family, *options)
+        values, gradients, totals = sums
         if centre is None:
             values, totals = values[:n_draws], None
         else:
@@ -88,11 +92,20 @@ class Likelihood:
         return values, gradients
 
 
+def _mirroring_pays(n_draws: int, n_columns: int) -> bool:
+    """A pair's predictors mirror each other, so one product with X serves both.
+
+    That costs a row about 12 multiplications, and 20 for each further vector of 8 that it fills.
+    """
+    plain, paired = -(-n_draws // 8), -(-n_draws // 16)
+    return n_columns * (plain - paired) >= 12 * paired + 20 * (2 * paired - plain)
+
+
 def _block_terms(
     block: Block, family: Family, panels: Floats, *options: Any
 ) -> tuple[Floats, Floats, Floats]:
     values, gradients, total = _kernels.elbo.regression(
-        family.kernel, block.kernel_arrays(), panels, *options
+        [block.kernel_arrays()], 1, family.kernel, panels, *options
     )
     if family == NEGATIVE_BINOMIAL:
         coefficients, slopes = dispersion_terms(block, panels)

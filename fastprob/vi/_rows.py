@@ -1,7 +1,7 @@
 """A regression's rows, in blocks, and the only two things that are done with them.
 
-`Rows.map` makes new blocks, and `Rows.sum` adds up a pure function of each block. Nothing else
-reads a row, so a source with the methods of `Rows` can hold its blocks anywhere.
+`Rows.map` makes new blocks, and `Rows.sum` adds up a pure function of each block. Unless they
+are `in_place` nothing else reads a row, so a source with those methods can hold them anywhere.
 """
 
 from __future__ import annotations
@@ -63,8 +63,11 @@ class Block:
 class Rows:
     """Blocks in this process's memory, worked on by its threads."""
 
+    in_place = False  # Whether a kernel can read every block as it lies.
+
     def __init__(self, blocks: list[Block]) -> None:
         self.blocks = blocks
+        self.in_place = all(type(b.X) is np.ndarray and b.X.dtype == np.float64 for b in blocks)
 
     @classmethod
     def split(cls, whole: Block, n_groups: int) -> Rows:

@@ -86,7 +86,7 @@ cdef inline void sum_group_rows(
         while draw < effects.n_draws:
             at = panel_position(draw, n_columns)
             log_scales = draws + at + scale_row
-            predict_tile(X, size, n_columns, tile, draws + at, predictors)
+            predict_tile(2, X, size, n_columns, tile, draws + at, predictors)
             if job == CURVATURE:
                 sum_group_tile(
                     family, CURVATURE, tile, size, group, effects, draw, predictors, log_scales,
@@ -102,7 +102,7 @@ cdef inline void sum_group_rows(
                     family, GRADIENT, tile, size, group, effects, draw, predictors, log_scales,
                     result + at, result + at + scale_row,
                 )
-                accumulate_tile(X, size, n_columns, predictors, result + at)
+                accumulate_tile(2, X, size, n_columns, predictors, result + at)
             draw += 2 * LANES
         start += size
 

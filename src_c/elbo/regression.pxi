@@ -92,7 +92,7 @@ cdef inline void sum_rows(
             n_halves = 1 + (draws.count - lane > LANES)
             first = lane + lane // PANEL * PANEL * (n_sides - 1)
             at = panel_position(first, n_columns)
-            predict_tile(X, size, n_columns, tile, draws.panels + at, predictors[0])
+            predict_tile(n_halves, X, size, n_columns, tile, draws.panels + at, predictors[0])
             for i in range(size if draws.centre else 0):
                 predictors[1][2 * i] = splat(doubled[i]) - predictors[0][2 * i]
                 predictors[1][2 * i + 1] = splat(doubled[i]) - predictors[0][2 * i + 1]
@@ -114,7 +114,7 @@ cdef inline void sum_rows(
                 if draws.centre:
                     fold_scores(predictors[0], predictors[1], size, draws.count - lane, row_scores)
                 at = panel_position(first, n_columns)
-                accumulate_tile(X, size, n_columns, predictors[0], draws.gradient + at)
+                accumulate_tile(n_halves, X, size, n_columns, predictors[0], draws.gradient + at)
         if with_gradient and draws.centre:
             accumulate_totals(X, size, n_columns, row_scores, draws.total_gradient)
         start += size
@@ -129,38 +129,60 @@ cdef inline void sum_family(
         sum_rows(family, False, rows, draws)
 
 
+cdef struct Task:
+    int family
+    bint with_gradient
+    Rows rows
+    Draws draws
+
+
+cdef bint run_task(void* tasks, Py_ssize_t index) noexcept nogil:
+    cdef Task task = (<Task*>tasks)[index]
+    if task.family == GAUSSIAN:
+        sum_family(GAUSSIAN, task.with_gradient, &task.rows, &task.draws)
+    elif task.family == BINOMIAL:
+        sum_family(BINOMIAL, task.with_gradient, &task.rows, &task.draws)
+    elif task.family == POISSON:
+        sum_family(POISSON, task.with_gradient, &task.rows, &task.draws)
+    else:
+        sum_family(NEGATIVE_BINOMIAL, task.with_gradient, &task.rows, &task.draws)
+    return True
+
+
 def regression(
-    int family, tuple arrays, cnp.ndarray panels, Py_ssize_t n_draws, bint with_gradient, centre
+    list blocks, Py_ssize_t n_threads, int family, cnp.ndarray panels, Py_ssize_t n_draws,
+    bint with_gradient, centre,
 ):
-    """Return the rows' log-likelihood at each draw, and its gradient (zeros unless asked for).
+    """Return the blocks' log-likelihood at each draw, and its gradient (zeros unless asked for).
 
     Given a `centre` (intercept and coefficients), each odd panel mirrors the one before in it,
     which halves the products with X. For the coefficients, an even panel then returns its gradient
     less its mirror's, and the third result is their gradient summed over all the draws.
     """
-    cdef Rows rows = read_rows(arrays)
-    cdef Draws draws
-    cdef Py_ssize_t n_lanes = len(panels) * PANEL, size = n_lanes * (rows.n_columns + 2)
-    draws.count = min(n_draws, n_lanes) // (1 if centre is None else 2)
-    results = (
-        np.zeros(n_lanes),
-        np.zeros((len(panels), rows.n_columns + 2, PANEL)),
-        np.zeros(rows.n_columns),
-    )
-    draws.panels = read_doubles(panels, size)
-    draws.centre = optional_doubles(centre, rows.n_columns + 1)
-    draws.values = write_doubles(results[0], n_lanes)
-    draws.gradient = write_doubles(results[1], size)
-    draws.total_gradient = write_doubles(results[2], rows.n_columns)
-    if draws.centre and len(panels) % 2:
+    if not blocks:
+        raise ValueError("a kernel was given no blocks")
+    cdef Py_ssize_t n_blocks = len(blocks), n_columns = blocks[0][0].shape[1], index, j
+    cdef Py_ssize_t n_lanes = len(panels) * PANEL, size = n_lanes * (n_columns + 2)
+    cdef Py_ssize_t stride = n_lanes + size + n_columns + PANEL  # Blocks share no cache line.
+    if centre is not None and len(panels) % 2:
         raise ValueError("a kernel was given a panel without its mirror")
-    with nogil:
-        if family == GAUSSIAN:
-            sum_family(GAUSSIAN, with_gradient, &rows, &draws)
-        elif family == BINOMIAL:
-            sum_family(BINOMIAL, with_gradient, &rows, &draws)
-        elif family == POISSON:
-            sum_family(POISSON, with_gradient, &rows, &draws)
-        else:
-            sum_family(NEGATIVE_BINOMIAL, with_gradient, &rows, &draws)
-    return results
+    result, memory = np.zeros(n_blocks * stride), bytearray(n_blocks * sizeof(Task))
+    cdef Task* tasks = <Task*><char*>memory
+    cdef double* sums = write_doubles(result, 0)
+    cdef Draws draws
+    draws.count = min(n_draws, n_lanes) // (1 if centre is None else 2)
+    draws.panels = read_doubles(panels, size)
+    draws.centre = optional_doubles(centre, n_columns + 1)
+    for index in range(n_blocks):
+        draws.values = sums + index * stride
+        draws.gradient = draws.values + n_lanes
+        draws.total_gradient = draws.gradient + size
+        tasks[index] = Task(family, with_gradient, read_rows(blocks[index]), draws)
+        if tasks[index].rows.n_columns != n_columns:
+            raise ValueError("a kernel was given blocks of different widths")
+    run_blocks(run_task, tasks, n_blocks, n_threads)
+    for index in range(1, n_blocks):
+        for j in range(stride if with_gradient else n_lanes):
+            sums[j] += sums[index * stride + j]
+    gradient = result[n_lanes : n_lanes + size].reshape(-1, n_columns + 2, PANEL)
+    return result[:n_lanes], gradient, result[n_lanes + size : stride - PANEL]

@@ -35,7 +35,7 @@ def mean_responses(
                 totals[i] = splat(0.0)
             for draw from 0 <= draw < n_draws by 2 * LANES:
                 predict_tile(
-                    rows.X + start * n_columns, size, n_columns, tile,
+                    2, rows.X + start * n_columns, size, n_columns, tile,
                     draws + panel_position(draw, n_columns), predictors,
                 )
                 for i in range(2 * size if effect else 0):

@@ -79,10 +79,10 @@ cdef inline double dot(const double* a, const double* b, Py_ssize_t size) noexce
 
 
 cdef inline void predict_rows(
-    int height, const double* X, Py_ssize_t n_columns, const Observation* tile,
+    int height, int n_halves, const double* X, Py_ssize_t n_columns, const Observation* tile,
     const double* draws, vec* predictors,
 ) noexcept nogil:
-    cdef vec total[12]
+    cdef vec total[16]
     cdef vec low, high, x
     cdef Py_ssize_t i, j
     for i in range(height):
@@ -95,30 +95,35 @@ cdef inline void predict_rows(
         for i in range(height):
             x = in_register(splat(X[i * n_columns + j]))
             total[2 * i] = fma(x, low, total[2 * i])
-            total[2 * i + 1] = fma(x, high, total[2 * i + 1])
-    for i in range(2 * height):
-        predictors[i] = total[i]
+            if n_halves == 2:
+                total[2 * i + 1] = fma(x, high, total[2 * i + 1])
+    for i in range(height):
+        predictors[2 * i] = total[2 * i]
+        predictors[2 * i + 1] = total[2 * i + 1] if n_halves == 2 else splat(0.0)
 
 
 cdef void predict_tile(
-    const double* X, Py_ssize_t size, Py_ssize_t n_columns, const Observation* tile,
-    const double* draws, vec* predictors,
+    Py_ssize_t n_halves, const double* X, Py_ssize_t size, Py_ssize_t n_columns,
+    const Observation* tile, const double* draws, vec* predictors,
 ) noexcept nogil:
-    """predictors[2 i], predictors[2 i + 1] = offset + intercept + row i times the coefficients."""
+    """predictors[2 i + half] = offset + intercept + row i times the coefficients."""
     cdef Py_ssize_t i = 0
+    while n_halves == 1 and i + 8 <= size:
+        predict_rows(8, 1, X + i * n_columns, n_columns, tile + i, draws, predictors + 2 * i)
+        i += 8
     while i + 6 <= size:
-        predict_rows(6, X + i * n_columns, n_columns, tile + i, draws, predictors + 2 * i)
+        predict_rows(6, 2, X + i * n_columns, n_columns, tile + i, draws, predictors + 2 * i)
         i += 6
     while i < size:
-        predict_rows(1, X + i * n_columns, n_columns, tile + i, draws, predictors + 2 * i)
+        predict_rows(1, 2, X + i * n_columns, n_columns, tile + i, draws, predictors + 2 * i)
         i += 1
 
 
 cdef inline void accumulate_columns(
     int width, const double* X, Py_ssize_t size, Py_ssize_t n_columns, const vec* scores,
-    double* gradient,
+    double* gradient, int n_halves,
 ) noexcept nogil:
-    cdef vec total[10]
+    cdef vec total[16]
     cdef vec x
     cdef Py_ssize_t i, j
     for j in range(2 * width):
@@ -127,28 +132,34 @@ cdef inline void accumulate_columns(
         for j in range(width):
             x = in_register(splat(X[i * n_columns + j]))
             total[2 * j] = fma(x, scores[2 * i], total[2 * j])
-            total[2 * j + 1] = fma(x, scores[2 * i + 1], total[2 * j + 1])
+            if n_halves == 2:
+                total[2 * j + 1] = fma(x, scores[2 * i + 1], total[2 * j + 1])
     for j in range(width):
         add_to(gradient + j * PANEL, total[2 * j])
-        add_to(gradient + j * PANEL + LANES, total[2 * j + 1])
+        if n_halves == 2:
+            add_to(gradient + j * PANEL + LANES, total[2 * j + 1])
 
 
 cdef void accumulate_tile(
-    const double* X, Py_ssize_t size, Py_ssize_t n_columns, const vec* scores, double* gradient
+    Py_ssize_t n_halves, const double* X, Py_ssize_t size, Py_ssize_t n_columns, const vec* scores,
+    double* gradient,
 ) noexcept nogil:
     """Add the transpose of X times the scores to the coefficients' gradient."""
     cdef Py_ssize_t j = 0
     gradient += PANEL
+    while n_halves == 1 and j + 8 <= n_columns:
+        accumulate_columns(8, X + j, size, n_columns, scores, gradient + j * PANEL, 1)
+        j += 8
     while j + 5 <= n_columns:
-        accumulate_columns(5, X + j, size, n_columns, scores, gradient + j * PANEL)
+        accumulate_columns(5, X + j, size, n_columns, scores, gradient + j * PANEL, 2)
         j += 5
     if j + 3 <= n_columns:
-        accumulate_columns(3, X + j, size, n_columns, scores, gradient + j * PANEL)
+        accumulate_columns(3, X + j, size, n_columns, scores, gradient + j * PANEL, 2)
         j += 3
     if j + 2 == n_columns:
-        accumulate_columns(2, X + j, size, n_columns, scores, gradient + j * PANEL)
+        accumulate_columns(2, X + j, size, n_columns, scores, gradient + j * PANEL, 2)
     elif j + 1 == n_columns:
-        accumulate_columns(1, X + j, size, n_columns, scores, gradient + j * PANEL)
+        accumulate_columns(1, X + j, size, n_columns, scores, gradient + j * PANEL, 2)
 
 
 cdef void fold_scores(

@@ -38,7 +38,9 @@ def conjugate_regression():
         (49, 0, 16, True),
         (103, 43, 170, True),
         (50, 13, 32, False),
-        (51, 14, 18, False),
+        (51, 45, 18, False),
+        (59, 33, 12, True),
+        (59, 5, 6, False),
         (97, 12, 58, True),
     ],
 )
