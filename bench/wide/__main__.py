@@ -67,21 +67,26 @@ def measure(group, seed, pattern):
             }
 
 
+def describe(row):
+    return (
+        f"{row['inputs']} | {digits(row['ours'] * 1e3)} "
+        f"| {row['peer']} {digits(row['theirs'] * 1e3)} | {digits(row['ratio'], 2)}x"
+    )
+
+
 def report(rows):
     yield "| function | input | fastprob, ms | fastest peer, ms | ratio |"
     yield "|---|---|---|---|---|"
-    ratios = defaultdict(list)
+    by_function = defaultdict(list)
     for row in sorted(rows, key=lambda row: row["ratio"]):
-        ratios[row["function"]].append(row["ratio"])
-        yield (
-            f"| `{row['function']}` | {row['inputs']} | {digits(row['ours'] * 1e3)} "
-            f"| {row['peer']} {digits(row['theirs'] * 1e3)} | {digits(row['ratio'], 2)}x |"
-        )
-    yield "\n| function | cases | worst | median |"
-    yield "|---|---|---|---|"
-    for function, found in ratios.items():
-        worst, middle = digits(found[0], 2), digits(median(found), 2)
-        yield f"| `{function}` | {len(found)} | {worst}x | {middle}x |"
+        by_function[row["function"]].append(row)
+        yield f"| `{row['function']}` | {describe(row)} |"
+    yield "\n| function | cases | under 2x | median | worst input | ms | peer, ms | ratio |"
+    yield "|---|---|---|---|---|---|---|---|"
+    for function, found in by_function.items():
+        ratios = [row["ratio"] for row in found]
+        counts = f"{len(ratios)} | {sum(ratio < 2 for ratio in ratios)}"
+        yield f"| `{function}` | {counts} | {digits(median(ratios), 2)}x | {describe(found[0])} |"
 
 
 def digits(number, count=3):
