@@ -1,15 +1,19 @@
-"""Updates and evidence of the conjugate models of counts, in one pass over the observations.
+"""Updates and evidence of the conjugate models, in one pass over the observations.
 
-At any parameter, evidence = likelihood * prior / posterior. At the posterior mean, all three are
-products of Poisson probabilities near their peaks, and those can be had to full precision, where a
-difference of log-gammas would cancel.
+At any parameter, evidence = likelihood * prior / posterior. For counts, at the posterior mean, all
+three are products of Poisson probabilities near their peaks, and those can be had to full
+precision, where a difference of log-gammas would cancel.
 
-Each function takes a model's parameters, as floats or C-ordered arrays, and data that broadcasts to
+A model of counts takes its parameters, as floats or C-ordered arrays, and data that broadcasts to
 (observations, models). It returns None for other data, or if a cell is not valid.
 """
 
+from numpy import errstate
+
 cimport numpy as cnp
+from cpython.exc cimport PyErr_CheckSignals
 from libc.float cimport DBL_MIN
+from libc.math cimport log, log1p, sqrt
 from libc.stdint cimport int64_t
 
 from arrays cimport read_doubles, write_doubles
@@ -25,3 +29,4 @@ include "linear/factorials.pxi"
 include "conjugate/grids.pxi"
 include "conjugate/terms.pxi"
 include "conjugate/models.pxi"
+include "conjugate/normal.pxi"

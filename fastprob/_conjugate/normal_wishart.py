@@ -13,7 +13,6 @@ Independent columns are a batch of one-dimensional models: means (K, D, 1), inve
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import gammaln
 
 
 class NormalWishart(NamedTuple):
@@ -27,23 +26,6 @@ class StudentT(NamedTuple):
     location: np.ndarray  # (..., d)
     scale_matrix: np.ndarray  # (..., d, d)
     degrees_of_freedom: np.ndarray  # (...)
-
-
-def update(
-    prior: NormalWishart, count: np.ndarray, mean: np.ndarray, scatter: np.ndarray
-) -> NormalWishart:
-    """The posterior after `count` rows with this mean and scatter, sum((x - mean)(x - mean)').
-
-    Where the count is 0, any finite mean gives the prior back.
-    """
-    new_mean, mean_precision, disagreement = update_mean(prior, count, mean)
-    between = disagreement[..., :, None] * disagreement[..., None, :]
-    return NormalWishart(
-        new_mean,
-        mean_precision,
-        prior.degrees_of_freedom + count,
-        prior.inverse_scale + scatter + between,
-    )
 
 
 def update_mean(
@@ -62,21 +44,6 @@ def update_mean(
         data_share > 0.5, mean - prior_share * shift, prior.mean + data_share * shift
     )
     return new_mean, mean_precision, np.sqrt(prior_share * np.asarray(count)[..., None]) * shift
-
-
-def log_normaliser(q: NormalWishart) -> np.ndarray:
-    """The evidence of n rows is the rise in this, less n d log(2 pi) / 2."""
-    n_features = q.inverse_scale.shape[-1]
-    log_multigamma = gammaln(half_degrees(np.asarray(q.degrees_of_freedom), n_features)).sum(
-        axis=-1
-    )
-    pivots = np.linalg.cholesky(q.inverse_scale / 2).diagonal(axis1=-2, axis2=-1)
-    return (
-        n_features / 2 * np.log(2 * np.pi / q.mean_precision)
-        + n_features * (n_features - 1) / 4 * np.log(np.pi)
-        + log_multigamma
-        - q.degrees_of_freedom * np.log(pivots).sum(axis=-1)
-    )
 
 
 def predictive(q: NormalWishart) -> StudentT:
@@ -98,8 +65,3 @@ def _student_t(q: NormalWishart, inflation: np.ndarray) -> StudentT:
 def half_degrees(degrees: np.ndarray, size: int) -> np.ndarray:
     """The arguments of the gamma functions in a Wishart's normaliser."""
     return (degrees[..., None] - np.arange(size)) / 2
-
-
-def whitened_square(matrix: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """trace(columns' inv(matrix) columns)."""
-    return np.square(np.linalg.solve(np.linalg.cholesky(matrix), columns)).sum(axis=(-2, -1))

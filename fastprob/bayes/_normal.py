@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import sys
 from typing import Any
 
 import numpy as np
@@ -18,7 +20,10 @@ from ._counts import Seed
 
 # A column with less of its variance unexplained by the others is mostly rounding error.
 LEAST_UNEXPLAINED = 1e-13
-ROUGH_ROWS, BLOCK_CELLS = 1024, 1 << 15
+SINGULAR = (
+    "the posterior's scale is singular to rounding error: in units of the prior's scale, X is "
+    "collinear or too far from the prior's mean"
+)
 
 
 class NormalInverseWishart(Versioned):
@@ -75,32 +80,24 @@ class NormalInverseWishart(Versioned):
 
         A vector is one row or, if d is 1, one column.
         """
-        after: Any = normal_wishart.update(self._belief, *self._statistics(X))
-        if not _is_positive_definite(after.inverse_scale):
-            raise ValueError(
-                "the posterior's scale is singular to rounding error: in units of the prior's "
-                "scale, X is collinear or too far from the prior's mean"
-            )
+        n_rows, mean, scale, _ = self._observe(X, False)
+        _root(scale, SINGULAR)
         model = object.__new__(NormalInverseWishart)
-        model.mean, model.mean_precision, model.degrees_of_freedom, model.scale = map(
-            checks.frozen, after
-        )
+        model.mean, model.mean_precision = mean, self.mean_precision + n_rows
+        model.degrees_of_freedom, model.scale = self.degrees_of_freedom + n_rows, scale
         return model
 
     def log_evidence(self, X: ArrayLike) -> float:
         """The log of the joint density of the rows."""
-        prior, (count, mean, scatter) = self._belief, self._statistics(X)
-        # The data's distance from the prior's mean enters by the determinant lemma, so that it
-        # cannot swamp the scatter.
-        agreeing = normal_wishart.update(prior, count, self.mean, scatter)
-        disagreement = normal_wishart.update_mean(prior, count, mean)[2]
-        distance = normal_wishart.whitened_square(agreeing.inverse_scale, disagreement[:, None])
-        return float(
-            normal_wishart.log_normaliser(agreeing)
-            - normal_wishart.log_normaliser(prior)
-            - 0.5 * agreeing.degrees_of_freedom * np.log1p(distance)
-            - 0.5 * count * len(mean) * np.log(2 * np.pi)
-        )
+        n, _, scale, disagreement = self._observe(X, True)
+        d, degrees = len(scale), self.degrees_of_freedom
+        log_determinant = _kernels.conjugate.log_determinant
+        before = degrees * log_determinant(_root(self.scale), np.zeros(d))
+        after = (degrees + n) * log_determinant(_root(scale, SINGULAR), disagreement)
+        shrinkage = math.log(self.mean_precision) - math.log(self.mean_precision + n)
+        halves = [(degrees - j) / 2 for j in range(d)]
+        log_gammas = sum([math.lgamma(half + n / 2) - math.lgamma(half) for half in halves])
+        return log_gammas + (before - after + d * (shrinkage - n * math.log(math.pi))) / 2
 
     def predictive(self) -> Any:
         """One more row, as a frozen `scipy.stats.multivariate_t`.
@@ -139,12 +136,13 @@ class NormalInverseWishart(Versioned):
         """Draw `n` means, of shape (n, d), and their covariances, of shape (n, d, d)."""
         check_number("n", n, 0, whole=True)
         rng, d = np.random.default_rng(seed), len(self.mean)
-        # Bartlett: T T' is a standard Wishart draw, for a triangle T of normals and chis.
-        triangles = np.tril(rng.standard_normal((n, d, d)), -1)
-        squares = rng.chisquare(self.degrees_of_freedom - np.arange(d), (n, d))
-        triangles[:, range(d), range(d)] = np.sqrt(np.maximum(squares, np.finfo(float).tiny))
-        roots = np.linalg.solve(triangles.mT, np.eye(d)[None])
-        roots = np.linalg.cholesky(self.scale) @ roots
+        # Bartlett: U'U is a standard Wishart draw, for an upper triangle U of normals and chis.
+        triangles, columns = np.zeros((n, d * d)), np.arange(d)
+        above = (columns[:, None] < columns).ravel()
+        triangles[:, above] = rng.standard_normal((n, d * (d - 1) // 2))
+        squares = 2 * rng.standard_gamma((self.degrees_of_freedom - columns) / 2, (n, d))
+        triangles[:, :: d + 1] = np.sqrt(np.maximum(squares, sys.float_info.min))
+        roots = _root(self.scale) @ _kernels.quadratic.invert(triangles.reshape(n, d, d))
         noise = (roots @ rng.standard_normal((n, d, 1)))[..., 0]
         return self.mean + noise / np.sqrt(self.mean_precision), roots @ roots.mT
 
@@ -153,27 +151,23 @@ class NormalInverseWishart(Versioned):
         precision, degrees = np.asarray(self.mean_precision), np.asarray(self.degrees_of_freedom)
         return NormalWishart(self.mean, precision, degrees, self.scale)
 
-    def _statistics(self, X: ArrayLike) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The count, mean and centred scatter."""
+    def _observe(self, X: ArrayLike, apart: bool) -> tuple[int, np.ndarray, np.ndarray, np.ndarray]:
+        """The number of rows, and the kernel's mean, scale and disagreement."""
         rows, n_features = checks.real_array(X, "X"), len(self.mean)
         if rows.ndim < 2 and (n_features == 1 or rows.size in (0, n_features)):
             rows = rows.reshape(-1, n_features)
         if rows.ndim != 2 or rows.shape[1] != n_features:
             raise ValueError(f"X must have shape (rows, {n_features}), but has shape {rows.shape}")
-        # Moments about a rough mean, of a few rows, keep their digits far from the origin.
-        n_rows, few = len(rows), rows[:: 1 + len(rows) // ROUGH_ROWS]
-        ones = np.ones(max(len(few), min(n_rows, BLOCK_CELLS // n_features + 1)))
-        sums, scatter = np.zeros(n_features), np.zeros((n_features, n_features))
-        with np.errstate(all="ignore"):  # A bad cell shows in the scatter.
-            rough_mean = ones[: len(few)] @ few / max(len(few), 1)
-            for start in range(0, n_rows, len(ones) or 1):
-                centred = rows[start : start + len(ones)] - rough_mean
-                sums += ones[: len(centred)] @ centred
-                scatter += centred.T @ centred
-            if not scatter.trace() + rough_mean @ rough_mean < checks.LARGEST**2:
-                checks.finite(X, "X")
-        error = sums / max(n_rows, 1)
-        return np.asarray(n_rows), rough_mean + error, scatter - n_rows * (error[:, None] * error)
+        mean, scale, disagreement, bound = _kernels.conjugate.normal_update(
+            _packed(self.mean), self.mean_precision, _packed(self.scale), rows, apart
+        )
+        if not bound < checks.LARGEST**2:
+            checks.finite(X, "X")
+        return len(rows), mean, scale, disagreement
+
+
+def _packed(array: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(array, np.float64)
 
 
 def _number_above(least: int, value: float, name: str) -> float:
@@ -195,13 +189,15 @@ def _scale_matrix(scale: ArrayLike, n_features: int) -> np.ndarray:
     symmetric = np.abs(matrix - matrix.T) <= 1e-6 * np.outer(spreads, spreads)
     refuse_where("scale", matrix, ~symmetric, "scale must be symmetric")
     matrix = (matrix + matrix.T) / 2
-    if not _is_positive_definite(matrix):
-        raise ValueError("scale must be positive definite")
+    _root(matrix)
     return matrix
 
 
-def _is_positive_definite(matrix: np.ndarray) -> bool:
-    roots = _kernels.quadratic.cholesky(np.ascontiguousarray(matrix)[None])
-    if roots is None:
-        return False
-    return bool((roots[0].diagonal() ** 2 > LEAST_UNEXPLAINED * matrix.diagonal()).all())
+def _root(matrix: np.ndarray, fault: str = "scale must be positive definite") -> np.ndarray:
+    """The lower Cholesky root."""
+    matrix = _packed(matrix)
+    roots = _kernels.quadratic.cholesky(matrix[None])
+    is_clear = _kernels.conjugate.is_clear_of_rounding
+    if roots is None or not is_clear(roots, matrix, LEAST_UNEXPLAINED):
+        raise ValueError(fault)
+    return roots[0]

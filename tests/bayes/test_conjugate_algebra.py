@@ -10,11 +10,6 @@ from fastprob._conjugate.gamma import Gamma
 from fastprob._conjugate.normal_wishart import NormalWishart
 
 
-def statistics(rows):
-    centred = rows - rows.mean(axis=-2, keepdims=True)
-    return rows.shape[-2], rows.mean(axis=-2), centred.mT @ centred
-
-
 def test_dirichlet_elbo_is_the_evidence():
     prior, counts = np.array([0.5, 2.0, 3.0]), np.array([[4, 0, 1], [0, 0, 0], [7, 8, 9]])
     q = dirichlet.update(prior, counts)
@@ -40,29 +35,8 @@ def test_gamma_against_quadrature():
     )
 
 
-def test_normal_wishart_evidence_in_closed_form():
-    prior = NormalWishart(np.zeros(1), 1.0, 2.0, np.eye(1))
-    q = normal_wishart.update(prior, *statistics(np.array([[-1.0], [0], [1], [4]])))
-    rise = normal_wishart.log_normaliser(q) - normal_wishart.log_normaliser(prior)
-    assert rise - 2 * np.log(2 * np.pi) == pytest.approx(-10.681061367454667, abs=1e-13)
-
-
-def test_normal_wishart_chain_rule_gives_the_evidence():
-    rows = np.random.default_rng(0).normal(size=(4, 9, 3)) * [1, 2, 3] + 5
-    prior = NormalWishart(np.array([1.0, 2, 3]), 0.3, 4.5, np.eye(3) + 0.4)
-    q = normal_wishart.update(prior, *statistics(rows))
-    evidence = normal_wishart.log_normaliser(q) - normal_wishart.log_normaliser(prior)
-    evidence -= 27 / 2 * np.log(2 * np.pi)
-
-    belief, total = prior, 0
-    for row in rows[0]:
-        total += stats.multivariate_t(*normal_wishart.predictive(belief)).logpdf(row)
-        belief = normal_wishart.update(belief, 1, row, np.zeros((3, 3)))
-    assert total == pytest.approx(evidence[0])
-
-
 def test_an_empty_component_keeps_the_prior():
     prior = NormalWishart(np.array([1.0, 2.0]), 0.3, 4.5, np.eye(2))
-    q = normal_wishart.update(prior, np.zeros(3), np.full((3, 2), 1e18), np.zeros((3, 2, 2)))
-    assert (q.mean == prior.mean).all()
-    assert (q.inverse_scale == prior.inverse_scale).all()
+    mean, _, disagreement = normal_wishart.update_mean(prior, np.zeros(3), np.full((3, 2), 1e18))
+    assert (mean == prior.mean).all()
+    assert not disagreement.any()
