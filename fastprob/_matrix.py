@@ -8,6 +8,7 @@ import numpy as np
 from scipy.sparse import issparse
 from sklearn.utils.validation import validate_data
 
+from . import _kernels
 from ._checks import is_readable, readable_csr
 from ._engine.rows import Block, Rows
 from ._frames import is_frame, listing
@@ -23,8 +24,9 @@ def read_rows(estimator: Any, X: Any, reset: bool, sparse: str | None, whole: bo
     """
     block: Block
     names = None
-    if type(X) is np.ndarray and X.ndim == 2 and X.size and is_readable(X):
-        block, width = X, X.shape[1]
+    cells = _kernels.labels.read_numbers(X, True) if type(X) is list else X
+    if type(cells) is np.ndarray and cells.ndim == 2 and cells.size and is_readable(cells):
+        block, width = cells, cells.shape[1]
     elif issparse(X):
         block, width = _read_sparse(X, sparse), X.shape[1]
     else:

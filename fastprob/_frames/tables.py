@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from functools import cache, cached_property, partial
 from typing import Any
@@ -147,9 +148,7 @@ def read_table(data: Any, argument: str = "X") -> Table:
 
 
 def _read_frame(data: Any, argument: str) -> Table:
-    import narwhals as nw
-
-    if nw.dependencies.is_pandas_dataframe(data):
+    if _is_frame_of("pandas", data):
         # By position, since narwhals refuses repeated names.
         names = data.columns.tolist()
         unique = data.columns.is_unique
@@ -160,9 +159,11 @@ def _read_frame(data: Any, argument: str) -> Table:
             matrix=partial(_pandas_matrix, data),
             objects=lambda: _pandas_objects(data),
         )
-    if nw.dependencies.is_polars_dataframe(data):
+    if _is_frame_of("polars", data):
         # Directly, since narwhals' wrappers cost more than a short column's arithmetic.
         return Table(data.columns, len(data), data.to_series, matrix=partial(_polars_matrix, data))
+    import narwhals as nw
+
     try:
         frame = nw.from_native(data, eager_only=True)
     except TypeError:
@@ -172,6 +173,10 @@ def _read_frame(data: Any, argument: str) -> Table:
         ) from None
     names = frame.columns
     return Table(names, len(frame), lambda j: frame.get_column(names[j]))
+
+
+def _is_frame_of(library: str, data: Any) -> bool:
+    return isinstance(data, getattr(sys.modules.get(library), "DataFrame", ()))
 
 
 def _polars_matrix(data: Any, may_copy: bool) -> NDArray[Any] | None:
@@ -188,9 +193,11 @@ def _pandas_objects(data: Any) -> NDArray[Any]:
 
 
 def _pandas_matrix(data: Any, may_copy: bool) -> NDArray[Any] | None:
-    kinds = {
-        dtype.kind if isinstance(dtype, np.dtype) else "O" for dtype in set(data.dtypes.values)
-    }
+    try:  # `dtypes` builds a series, which takes longer than a small prediction.
+        types = {block.dtype for block in data._mgr.blocks}
+    except AttributeError:
+        types = set(data.dtypes)
+    kinds = {dtype.kind if isinstance(dtype, np.dtype) else "O" for dtype in types}
     if not kinds or not (kinds <= set("fiu") or kinds == {"b"}):
         return None
     # A frame that was made from one array still holds it.
