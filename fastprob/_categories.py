@@ -9,6 +9,7 @@ from __future__ import annotations
 import unicodedata
 import warnings
 from collections.abc import Callable, Iterable, Sequence
+from itertools import compress, cycle, pairwise
 from typing import Any, TypeVar
 
 import numpy as np
@@ -38,23 +39,33 @@ class UnseenCategoryError(ValueError, IndexError):
 
 
 def find_categories(columns: Iterable[Column], numbers: Block | None) -> list[np.ndarray]:
-    """Each column's sorted distinct values. `numbers` has the same cells, if they are numeric."""
+    """Each column's distinct values, in its own order or else sorted.
+
+    `numbers` has the same cells, if they are numeric.
+    """
     if numbers is not None:
         source, lookup = _kernels.sweep.Dense(numbers), _kernels.lookup
         surveys = _over_rows(lookup.count_levels, source)
         n_levels = np.max([sizes for sizes, _ in surveys], axis=0)
         if not any(found for _, found in surveys) and n_levels.max() <= LARGEST_TABULATED:
             met = np.any(_over_rows(lookup.mark_levels, source, n_levels), axis=0)
+            is_met = met.tolist()
+            starts = pairwise([0, *np.cumsum(n_levels + 1).tolist()])
+            types = [c.dtype for c in numbers] if isinstance(numbers, list) else [numbers.dtype]
             return [
-                np.flatnonzero(met[end - size - 1 : end - 1]).astype(cells.dtype)
-                for end, size, cells in zip(
-                    np.cumsum(n_levels + 1),
-                    n_levels,
-                    numbers if isinstance(numbers, list) else numbers.T,
-                    strict=True,
-                )
+                np.array([*compress(range(end - start - 1), is_met[start:end])], dtype)
+                for (start, end), dtype in zip(starts, cycle(types))
             ]
-    return [_labels(column) for column in columns]
+    return [_in_order(_labels(column), column.order) for column in columns]
+
+
+def _in_order(labels: np.ndarray, order: Sequence[Any]) -> np.ndarray:
+    """Labels that `order` lacks come last, as they stand."""
+    if not order:
+        return labels
+    ranks = label_codes(_spelling(_tidy(label)) for label in order)
+    places = [ranks.get(_spelling(label), len(order)) for label in plain_values(labels)]
+    return labels[np.argsort(places, kind="stable")]
 
 
 def _labels(column: Column) -> np.ndarray:
@@ -98,8 +109,10 @@ def warn_of_look_alikes(name: Any, labels: list[Any]) -> None:
             return
 
 
-def unite_categories(name: Any, ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
-    """`unite`, with the checks that the whole column would have had."""
+def unite_categories(
+    name: Any, ours: np.ndarray, theirs: np.ndarray, order: Sequence[Any]
+) -> np.ndarray:
+    """`unite`, with the checks and the `order` that the whole column would have had."""
     labels = unite(ours, theirs)
     if labels.dtype.kind in "OU" and len(labels) > max(len(ours), len(theirs)):
         by_spelling: dict[str, Any] = {}
@@ -110,7 +123,11 @@ def unite_categories(name: Any, ours: np.ndarray, theirs: np.ndarray) -> np.ndar
                     "one type, as with read_csv(dtype=...)"
                 )
         warn_of_look_alikes(name, labels.tolist())
-    return labels
+    for part in (ours, theirs):
+        if len(part) == len(labels):  # With nothing new, no code may change its meaning.
+            codes = label_codes(labels)
+            return labels[[codes[label] for label in plain_values(part)]]
+    return _in_order(labels, order)
 
 
 def unite(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:

@@ -16,6 +16,7 @@ Reading has two steps. `Schema.learn` looks at a table, or at chunks, whose sche
 from __future__ import annotations
 
 import operator
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
@@ -28,6 +29,7 @@ from ._categories import Encoder, find_categories, unite_categories
 from ._checks import check_choice, is_readable, readable_csr
 from ._column_families import FAMILIES, choose_families, require_dense
 from ._engine.rows import Block, Rows
+from ._families.categorical import Levels
 from ._frames import Column, Table, listing, read_table
 
 
@@ -79,15 +81,16 @@ class Schema:
     categories: list[np.ndarray]  # of each categorical column, in the columns' order
     multinomials: list[list[int]] = field(default_factory=list)  # the columns of each
     undecided: list[int] = field(default_factory=list)  # inferred from nothing but gaps
+    # By name, of ordered columns. It places a later chunk's categories, and is not stored.
+    orders: dict[Any, list[Any]] = field(default_factory=dict)
 
     @classmethod
     def learn(cls, table: Table, families: Any = None, for_mixture: bool = False) -> Schema:
         """See `choose_families` for the arguments."""
         if table.named and len(set(table.names)) < len(table.names):
-            for name in table.names:
-                table.position(name)
+            table.position(Counter(table.names).most_common(1)[0][0])
         chosen, multinomials, undecided = choose_families(table, families, for_mixture)
-        categories = []
+        categories, orders = [], {}
         if "categorical" in chosen:
             columns = [position for position, name in enumerate(chosen) if name == "categorical"]
             require_dense(table, "categorical")
@@ -96,16 +99,21 @@ class Schema:
                 matrix = None  # Its columns of integers are to have integers as categories.
             cells = map(table.__getitem__, columns)
             categories = find_categories(cells, _native_numbers(table, columns, matrix))
-        return cls(list(table.names), table.named, chosen, categories, multinomials, undecided)
+            if table.matrix is None:
+                orders = {table.names[j]: order for j in columns if (order := table[j].order)}
+        names = list(table.names)
+        return cls(names, table.named, chosen, categories, multinomials, undecided, orders)
 
     def __add__(self, other: Schema) -> Schema:
         """The schema of both chunks together, in this one's order of columns."""
         theirs = self.positions_in(other)
         our_labels, their_labels = self._categories_by_column(), other._categories_by_column()
         families, categories, undecided = [], [], []
+        orders = other.orders | self.orders
+        our_blanks, their_blanks = set(self.undecided), set(other.undecided)
         for here, there in enumerate(theirs):
-            sides = [(self, here), (other, there)]
-            votes = {side.families[at] for side, at in sides if at not in side.undecided}
+            sides = [(self, here, our_blanks), (other, there, their_blanks)]
+            votes = {side.families[at] for side, at, blanks in sides if at not in blanks}
             if not votes:
                 undecided.append(here)
             if len(votes) > 1 and votes != {"gaussian", "bernoulli"}:
@@ -116,8 +124,11 @@ class Schema:
             families.append(max(votes, default=self.families[here]))
             if families[-1] == "categorical":
                 parts = our_labels.get(here, np.empty(0)), their_labels.get(there, np.empty(0))
-                categories.append(unite_categories(self.names[here], *parts))
-        return replace(self, families=families, categories=categories, undecided=undecided)
+                name = self.names[here]
+                categories.append(unite_categories(name, *parts, orders.get(name, ())))
+        return replace(
+            self, families=families, categories=categories, undecided=undecided, orders=orders
+        )
 
     def grown(self, table: Table, owner: str) -> Schema:
         """With a later batch's new categories, and the families of columns that were all gaps."""
@@ -125,25 +136,38 @@ class Schema:
         families: dict[Any, str] = {
             tuple(names[column] for column in group): "multinomial" for group in self.multinomials
         }
+        undecided = set(self.undecided)
         for column, family in enumerate(self.families):
-            if family != "multinomial" and column not in self.undecided:
+            if family != "multinomial" and column not in undecided:
                 families[names[column]] = family
         return self + Schema.learn(table, families)
 
     def state(self) -> dict[str, Any]:
-        return {item.name: getattr(self, item.name) for item in fields(self)}
+        return {
+            item.name: getattr(self, item.name) for item in fields(self) if item.name != "orders"
+        }
 
     @cached_property
     def groups(self) -> list[Group]:
         """One for each multinomial and each other family in use, in the order of `FAMILIES`."""
         groups = [Group("multinomial", columns) for columns in self.multinomials]
-        groups += [Group(family, self.columns_of(family)) for family in FAMILIES[1:]]
-        return [group for group in groups if group.columns]
+        used = [family for family in FAMILIES[1:] if family in self._families_used]
+        return groups + [Group(family, self.columns_of(family)) for family in used]
+
+    @cached_property
+    def _families_used(self) -> set[str]:
+        return set(self.families)
 
     def columns_of(self, family: str) -> list[int]:
-        if (count := self.families.count(family)) in (0, len(self.families)):
-            return list(range(count))
+        if family not in self._families_used:
+            return []
+        if len(self._families_used) == 1:
+            return list(range(len(self.families)))
         return [position for position, name in enumerate(self.families) if name == family]
+
+    @cached_property
+    def levels(self) -> Levels:
+        return Levels(self.n_levels)
 
     @cached_property
     def n_levels(self) -> np.ndarray:
@@ -151,6 +175,8 @@ class Schema:
 
     @cached_property
     def group_names(self) -> tuple[list[Any], ...]:
+        if len(self.groups) == 1 and not self.multinomials:
+            return (self.names,)
         return tuple(list(map(self.names.__getitem__, group.columns)) for group in self.groups)
 
     def positions_in(self, table: Table | Schema, owner: str = "the model") -> Sequence[int]:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -60,7 +61,7 @@ class Levels:
         return table
 
     def split(self, table: np.ndarray) -> list[np.ndarray]:
-        return np.split(table, self.starts[1:], axis=-1)
+        return [table[..., a:b] for a, b in pairwise([*self.starts.tolist(), None])]
 
     def draw(self, probs: np.ndarray, lines: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """A code for each column, from each of these `lines` of a table. -1 if it has no levels."""

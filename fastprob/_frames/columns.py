@@ -67,6 +67,11 @@ class Column:
         """The categories of a pandas categorical, used or not; for other columns, none."""
         return self._cells.categories.tolist() if hasattr(self._cells, "categories") else []
 
+    @property
+    def order(self) -> list[Any]:
+        """The categories of an ordered categorical or an enum; for other columns, none."""
+        return self.categories if getattr(self._cells, "ordered", False) else []
+
     @cached_property
     def factors(self) -> Factors:
         """``(codes, values)``, where row i holds ``values[codes[i]]``.
@@ -184,6 +189,13 @@ class _SeriesColumn(Column):
         if isinstance(dtype, nw.Datetime | nw.Date | nw.Duration):
             return "datetime"
         return "boolean" if isinstance(dtype, nw.Boolean) else "label"
+
+    @property
+    def order(self) -> list[Any]:
+        native = self._cells.to_native()
+        if getattr(getattr(native, "type", None), "ordered", False):
+            return native.combine_chunks().dictionary.to_pylist()
+        return list(getattr(self._cells.dtype, "categories", ()))
 
     @cached_property
     def factors(self) -> Factors:

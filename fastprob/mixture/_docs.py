@@ -47,7 +47,7 @@ SHARED = {
     means_, variances_ : ndarray of shape (n_components, n_gaussian_columns)
     rates_ : ndarray of shape (n_components, n_poisson_columns)
     categories_ : dict
-        Each categorical column's sorted categories.
+        Each categorical column's categories: sorted, unless it has an order of its own.
     probs_ : dict
         From a Bernoulli column to its probabilities of a 1, of shape (n_components,); from a
         categorical column, or the tuple of a multinomial's, to (n_components, n_outcomes).""",

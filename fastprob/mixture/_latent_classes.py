@@ -64,7 +64,7 @@ class CategoricalMixture(TableMixture, CountMixture):
     ----------
     {parameters}
     probs_init : list of array_like of shape (n_components, n_categories), optional
-        Each column's initial probabilities, in the sorted order of its categories. If given, it
+        Each column's initial probabilities, in the order of `categories_`. If given, it
         is the only start.
     probs_prior : float, optional
         The concentration, 1 or more, of a symmetric Dirichlet prior on each distribution of
@@ -74,7 +74,7 @@ class CategoricalMixture(TableMixture, CountMixture):
     Attributes
     ----------
     categories_ : list of ndarray
-        Each column's sorted categories.
+        Each column's categories: sorted, unless the column has an order of its own.
     probs_ : list of ndarray of shape (n_components, n_categories)
         ``probs_[j][k, c]`` is the probability of ``categories_[j][c]`` in component k.
     {attributes}
@@ -123,7 +123,7 @@ class CategoricalMixture(TableMixture, CountMixture):
 
     def _family(self) -> Categorical:
         check_number("probs_prior", self.probs_prior, 1, others=(None,))
-        return Categorical(Levels(self._schema().n_levels), self.probs_prior)
+        return Categorical(self._schema().levels, self.probs_prior)
 
     def _as_table(self, name: str, values: Any, shape: tuple[int, int]) -> np.ndarray:
         if not hasattr(values, "__len__") or len(values) != shape[1]:
@@ -131,11 +131,11 @@ class CategoricalMixture(TableMixture, CountMixture):
                 f"{name} must hold an array of shape (n_components, n_categories) for each of "
                 f"the {shape[1]} columns"
             )
-        return as_distributions(name, dict(enumerate(values)), shape[0], self._family().levels)
+        return as_distributions(name, dict(enumerate(values)), shape[0], self._schema().levels)
 
     def _store(self, point: Point) -> None:
         self.weights_ = point[0]["weights"]
-        self.probs_ = [probs.copy() for probs in self._family().levels.split(point[1]["probs"])]
+        self.probs_ = [probs.copy() for probs in self._schema().levels.split(point[1]["probs"])]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

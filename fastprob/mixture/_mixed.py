@@ -54,6 +54,8 @@ class MixedColumns(TableMixture):
         self.categories_ = dict(zip(names, schema.categories, strict=True))
 
     def _listed_categories(self) -> list[np.ndarray]:
+        if not self._columns["categories"]:
+            return []
         columns = zip(self._columns["names"], self._columns["families"], strict=True)
         names = [name for name, family in columns if family == "categorical"]
         return _by_column("categories_", self.categories_, names)
@@ -82,7 +84,7 @@ class MixedColumns(TableMixture):
             "multinomial": lambda: Multinomial(probs),
             "poisson": lambda: Poisson(rates),
             "bernoulli": lambda: Bernoulli(None if probs is None else np.full(2, probs)),
-            "categorical": lambda: Categorical(Levels(schema.n_levels), probs),
+            "categorical": lambda: Categorical(schema.levels, probs),
             "gaussian": self._gaussian,
         }
         families: tuple[Family, ...] = tuple(make[group.family]() for group in schema.groups)
@@ -132,8 +134,9 @@ class MixedColumns(TableMixture):
         if family == "bernoulli":
             shape = (n_components,)
             return np.column_stack([as_chances(f"{name}[{j!r}]", tables[j], shape) for j in keys])
-        sizes = np.array([len(columns)]) if family == "multinomial" else self._schema().n_levels
-        return as_distributions(name, tables, n_components, Levels(sizes))
+        is_whole = family == "multinomial"
+        levels = Levels(np.array([len(columns)])) if is_whole else self._schema().levels
+        return as_distributions(name, tables, n_components, levels)
 
     def _store(self, point: Point) -> None:
         schema = self._schema()
@@ -151,7 +154,7 @@ class MixedColumns(TableMixture):
                 self.probs_[tuple(names)] = parameters["probs"].copy()
             else:
                 probs = parameters["probs"]
-                tables = probs.T if family == "bernoulli" else Levels(schema.n_levels).split(probs)
+                tables = probs.T if family == "bernoulli" else schema.levels.split(probs)
                 self.probs_ |= dict(zip(names, map(np.ndarray.copy, tables), strict=True))
 
     def __sklearn_tags__(self) -> Tags:

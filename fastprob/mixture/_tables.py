@@ -18,7 +18,6 @@ from .._engine.em import Climb
 from .._engine.model import Point
 from .._engine.rows import Rows
 from .._engine.search import Search
-from .._families.categorical import Levels
 from .._frames import is_frame
 from .._schema import KeepsSchema, Schema, as_table
 from .._sources import Source
@@ -85,7 +84,7 @@ class TableMixture(KeepsSchema, BaseMixture):
         schema = self._schema()
         if self._design["labelled"].any() or set(schema.families) - {"bernoulli", "categorical"}:
             return
-        sizes = [max(len(labels), 1) for labels in schema.categories]
+        sizes = schema.n_levels[schema.n_levels > 1][:64].tolist()  # 2^64 cells are plenty.
         n_coins = schema.families.count("bernoulli") - len(self._design["unobserved"])
         n_free, free_cells = self._n_parameters(), (math.prod(sizes) << n_coins) - 1
         if n_free > free_cells:
@@ -101,12 +100,15 @@ class TableMixture(KeepsSchema, BaseMixture):
         for index, column in unobserved(self):
             blocks[index] = blocks[index].astype(np.float64, copy=False)
             blocks[index][:, column] = np.nan
-        if not schema.named and [group.columns for group in schema.groups] == [schema.names]:
-            if not schema.categories:
-                return blocks[0]
-            if len({labels.dtype for labels in schema.categories}) == 1 and schema.n_levels.all():
-                places = blocks[0] + Levels(schema.n_levels).starts
-                return np.concatenate(schema.categories).take(places)
+        is_one_block = len(blocks) == 1 and schema.group_names[0] == schema.names
+        if is_one_block and (not schema.named or self._library == "pandas"):
+            cells = _decode_block(blocks[0], schema)
+            if cells is not None and not schema.named:
+                return cells
+            if cells is not None and cells.dtype != object:
+                import pandas as pd
+
+                return pd.DataFrame(cells, columns=pd.Index(schema.names), copy=False)
         columns: list[Any] = [None] * len(schema.names)
         for (family, positions), block in zip(schema.groups, blocks, strict=True):
             for index, position in enumerate(positions):
@@ -127,6 +129,15 @@ class TableMixture(KeepsSchema, BaseMixture):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+
+def _decode_block(block: np.ndarray, schema: Schema) -> Any:
+    """A table's only block as its cells, or None if its columns need different types."""
+    if not schema.categories:
+        return block
+    if len({labels.dtype for labels in schema.categories}) > 1 or not schema.n_levels.all():
+        return None
+    return np.concatenate(schema.categories).take(block + schema.levels.starts)
 
 
 def _learn_schema(families: Any, X: Any, **vectors: Any) -> Schema:

@@ -52,7 +52,7 @@ class NaiveBayes(KeepsSchema, SmoothedNB):
     rates_ : ndarray of shape (n_classes, n_poisson_columns)
     bernoulli_log_prob_ : ndarray of shape (n_classes, n_bernoulli_columns)
     categories_ : list of ndarray
-        The sorted categories of each categorical column.
+        Each categorical column's categories: sorted, unless it has an order of its own.
     category_log_prob_ : list of ndarray of shape (n_classes, n_categories)
     multinomial_log_prob_ : list of ndarray of shape (n_classes, n_outcomes)
         One for each multinomial, with its columns in the order that `families` gave.

@@ -117,7 +117,8 @@ def enumerate_rows(model: Model, point: Point, design: Design, most: int) -> Row
     if sizes is None or design["labelled"].any():
         return None
     every_size = [size for block in sizes for size in block]
-    n_patterns, n_kinds = math.prod(max(size, 1) for size in every_size), len(design["shares"])
+    n_patterns = math.prod([size for size in every_size if size > 1][:64])  # 2^64 are too many.
+    n_kinds = len(design["shares"])
     if n_patterns * n_kinds > most:
         return None
     patterns = np.array(list(itertools.product(*(range(size) or [-1] for size in every_size))))
