@@ -1,4 +1,7 @@
+import contextlib
 import pickle
+from dataclasses import replace
+from unittest import SkipTest
 
 import numpy as np
 import pandas as pd
@@ -7,8 +10,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, stats
 from scipy.special import gammaln
 from sklearn.base import clone
-from sklearn.utils.estimator_checks import check_estimator
+from sklearn.utils import ClassifierTags
+from sklearn.utils.estimator_checks import estimator_checks_generator
 
+from fastprob._schema import as_table
 from fastprob.mixture import (
     BayesianMixture,
     BernoulliMixture,
@@ -246,8 +251,48 @@ def test_unneeded_components_are_emptied(prior, seed):
     assert model.elbo_ < model.log_likelihood_ == pytest.approx(model.score(frame) * len(frame))
 
 
-@pytest.mark.parametrize("kind", [CategoricalMixture, Mixture, BayesianMixture])
-def test_scikit_learn_s_conventions(kind):
-    unseen = {"check_sample_weight_equivalence_on_dense_data": "it predicts on unseen categories"}
-    expected = unseen if kind is CategoricalMixture else None
-    check_estimator(kind(), expected_failed_checks=expected, on_skip=None)
+class Thresholded:
+    """scikit-learn's checks feed real numbers. Invalid ones stay, and must be refused."""
+
+    def _read(self, X, reset):
+        table = as_table(X)
+        cells = table.matrix.toarray() if sparse.issparse(X) else table.numbers()
+        with np.errstate(invalid="ignore"):
+            cells = np.where((cells > 0) & (cells < np.inf), cells % 1 > 0.5, cells)
+        if table.named:
+            cells = pd.DataFrame(cells, columns=table.names)
+        return super()._read(sparse.csr_array(cells) if sparse.issparse(X) else cells, reset)
+
+
+class ThresholdedAnswers(Thresholded, CategoricalMixture):
+    pass
+
+
+class ThresholdedCoins(Thresholded, BernoulliMixture):
+    def __sklearn_tags__(self):
+        # The sparse checks take whatever has predict_proba for a classifier, here of two classes.
+        return replace(
+            super().__sklearn_tags__(), classifier_tags=ClassifierTags(multi_class=False)
+        )
+
+
+@pytest.mark.parametrize(
+    ("kind", "apart"),
+    [
+        (
+            CategoricalMixture,
+            {"check_sample_weight_equivalence_on_dense_data": ThresholdedAnswers()},
+        ),
+        (
+            ThresholdedCoins,
+            {f"check_estimator_sparse_{form}": ThresholdedCoins(2) for form in ("array", "matrix")},
+        ),
+        (Mixture, {}),
+        (BayesianMixture, {}),
+    ],
+)
+def test_scikit_learn_s_conventions(kind, apart):
+    """A check whose data or assumptions do not suit the default model runs `apart`, on another."""
+    for model, check in estimator_checks_generator(kind()):
+        with contextlib.suppress(SkipTest):
+            check(apart.get(check.func.__name__, model))
