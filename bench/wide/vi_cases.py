@@ -12,6 +12,7 @@ from fastprob import vi
 FORMS, DRAWS_PER_SIZE = DENSE, 2
 PRIOR_SD = 2.5
 KEY = np.zeros(2, np.uint32)
+TIMED = np.random.default_rng(0)  # Apart from the cases' own, or timing would change their shapes.
 
 
 def log_density(family, z, X, y):
@@ -40,7 +41,7 @@ def regression_cases(draw):
     def with_numpy_noise(formula):
         call = jax.jit(lambda half, *arrays: paired(formula, half, *arrays))
         arrays = jax.device_put((q.mean, q.sd, *rows))
-        return lambda: jax.block_until_ready(call(rng.standard_normal(pairs), *arrays))
+        return lambda: jax.block_until_ready(call(TIMED.standard_normal(pairs), *arrays))
 
     def with_own_noise(formula, key, *arrays):
         return paired(formula, jax.random.normal(key, pairs), *arrays)
@@ -53,7 +54,7 @@ def regression_cases(draw):
         "elbo_gradient": jax.value_and_grad(lambda *arrays: weigh(*arrays).mean(), (0, 1)),
         "log_evidence": lambda *arrays: jax.nn.logsumexp(weigh(*arrays)),
     }.items():
-        ours = partial(getattr(vi, name), model, q, n_draws, rng)
+        ours = partial(getattr(vi, name), model, q, n_draws, TIMED)
         own = compiled(partial(with_own_noise, formula), KEY, q.mean, q.sd, *rows)
         peers = {"JAX": own, "JAX, NumPy's noise": with_numpy_noise(formula)}
         yield Case(f"vi.{name}", inputs, ours, peers)
@@ -100,8 +101,8 @@ def posterior_cases(draw):
 
     draws, weights = posterior._draws, posterior._weights / posterior._weights.sum()
     inputs = f"{draws.shape[1]} parameters"
-    peer = partial(rng.choice, draws, shape[0], p=weights)
-    ours = partial(posterior.sample, shape[0], rng)
+    peer = partial(TIMED.choice, draws, shape[0], p=weights)
+    ours = partial(posterior.sample, shape[0], TIMED)
     yield Case("vi.Posterior.sample", f"{shape[0]:,} draws, {inputs}", ours, {"NumPy": peer})
     peer = partial(np.quantile, draws, [0.025, 0.975], 0, weights=weights, method="inverted_cdf")
     yield Case("vi.Posterior.interval", inputs, posterior.interval, {"NumPy": peer})
@@ -119,7 +120,7 @@ def amortized_case(draw):
         ratios = 0.5 * (noise**2 - (mean + sd * noise) ** 2) + jax.numpy.log(sd)
         return (x * logits - jax.nn.softplus(logits)).sum(axis=1) + ratios.sum(axis=1)
 
-    ours = partial(vi.amortized_elbo, x, mean, sd, lambda _: logits, "bernoulli", 1, rng)
+    ours = partial(vi.amortized_elbo, x, mean, sd, lambda _: logits, "bernoulli", 1, TIMED)
     peers = {"JAX": compiled(bound, x, mean, sd, KEY, logits)}
     return Case("vi.amortized_elbo", draw.describe(shape), ours, peers)
 
@@ -136,8 +137,8 @@ def distribution_cases(draw):
     ):
         name, inputs = f"vi.{type(q).__name__}", draw.describe(shape)
         yield Case(f"{name}.log_prob", inputs, partial(q.log_prob, z), {"SciPy": log_density})
-        peers = {"SciPy": partial(sample, rng)}
-        yield Case(f"{name}.sample", inputs, partial(q.sample, shape[0], rng), peers)
+        peers = {"SciPy": partial(sample, TIMED)}
+        yield Case(f"{name}.sample", inputs, partial(q.sample, shape[0], TIMED), peers)
 
 
 def divergence_cases(draw):
