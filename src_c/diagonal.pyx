@@ -2,9 +2,10 @@
 
 cimport cython
 cimport numpy as cnp
-from libc.math cimport INFINITY, fabs
+from libc.math cimport INFINITY, M_PI, fabs
 from libc.stdint cimport uint8_t, uint64_t
 from libc.string cimport memcpy
+from libcpp.pair cimport pair
 
 from arrays cimport read_doubles, write_doubles
 from blocking cimport Upcoming, even_share, fetch_upcoming, load_part, store_part
@@ -13,6 +14,7 @@ from simd cimport (
     prefetch, select, splat, square_root, store, sum_lanes, sums_of_each, vec, vector_log,
 )
 from sweep cimport STEP, TILE, Dense, Source, Term, Tile, whole_vectors
+from vector_math cimport log_normal_range
 
 cnp.import_array()
 
@@ -21,3 +23,4 @@ include "diagonal/scores.pxi"
 include "diagonal/members.pxi"
 include "diagonal/moments.pxi"
 include "diagonal/term.pxi"
+include "diagonal/draws.pxi"
