@@ -82,18 +82,23 @@ cdef class QuadraticTerm(Term):
         cdef Py_ssize_t size = self.n_columns, k, i, j
         cdef double* centre = self.centre
         cdef double* whitened
-        cdef double deviation, square, furthest = 0
+        cdef double deviation, largest, square, furthest = 0
         for k in range(self.n_components):
             for j in range(size):
                 centre[j] += (self.means[k * self.width + j] - centre[j]) / (k + 1)
-        for k in range(self.n_components):
-            whitened = self.whitened_means + k * self.width
-            for i in range(size):
+        for i in range(size):
+            largest = 0
+            for j in range(i, size):
+                largest = max(largest, fabs(factor[i * size + j]))
+            for k in range(self.n_components):
+                whitened = self.whitened_means + k * self.width
                 deviation = self.means[k * self.width + i] - centre[i]
                 # Collinear columns hide a distance that still costs digits.
-                furthest = max(furthest, (deviation * factor[i * size + i]) ** 2)
+                furthest = max(furthest, (deviation * largest) ** 2)
                 for j in range(i, size):
                     whitened[j] += deviation * factor[i * size + j]
+        for k in range(self.n_components):
+            whitened = self.whitened_means + k * self.width
             square = 0
             for j in range(size):
                 square += whitened[j] * whitened[j]

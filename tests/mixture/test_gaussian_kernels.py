@@ -12,7 +12,7 @@ import fastprob
 from fastprob import GaussianMixture, _kernels
 from fastprob._engine.model import Model
 from fastprob._engine.rows import Rows
-from fastprob._families.gaussian import Gaussian, Scales
+from fastprob._families.gaussian import Gaussian, Scales, draw_normals
 from fastprob._families.gaussian_forms import FORMS
 from fastprob._families.weights import Weights
 from fastprob.reference import gaussian as reference
@@ -103,6 +103,18 @@ def test_statistics_too_large_to_keep_in_lanes(instruction_set, n_columns, n_com
     shares = softmax(-0.5 * (deviations**2).sum(axis=2), axis=0)
     expected = (shares[..., None] * deviations).swapaxes(1, 2) @ deviations
     assert_allclose(found.reshape(expected.shape), expected, atol=1e-12)
+
+
+def test_normal_draws_are_independent_in_every_place(instruction_set):
+    rng, draws = np.random.default_rng(0), np.empty((5000, 3, 7))
+    for cells in draws:
+        draw_normals(cells, rng)
+    draws = draws.reshape(5000, -1)
+    assert kstest(draws, "norm").pvalue.min() > 1e-4
+    assert_allclose(np.corrcoef(np.c_[draws, draws**2].T), np.eye(42), atol=0.12)
+    extremes = np.array([0, 1 - 2.0**-53, 0.25, 0.25])
+    _kernels.diagonal.box_muller(extremes)
+    assert_allclose(extremes, [0, np.sqrt(106 * np.log(2)), 0, 0], atol=1e-14)
 
 
 @every_form
@@ -221,3 +233,15 @@ def test_seeds_reach_every_distant_cluster(instruction_set):
     seeds = seeding.choose(rng.random((10, 7)))
     assert np.isfinite(seeds).all()
     assert sorted(np.round(seeds[:, 0] / 1000)) == list(range(10))
+
+
+def test_tied_means_that_differ_only_in_the_parts_of_a_total(instruction_set):
+    X, settings = problem("tied", 60, 6, 2)
+    model = GaussianMixture(**settings).fit(X)
+    model.means_ = np.array([[40.0, -40, 0, 0, 0, 0], [-40, 40, 0, 0, 0, 0]])
+    root = np.eye(6)
+    root[:, 5] = [0.7, 0.7, 0, 0, 0, 1e-5]
+    model.precisions_cholesky_, model.covariances_ = np.linalg.inv(root), root.T @ root
+    X[:, [0, 1, 5]] = np.nan
+    expected = reference.gaussian_e_step(X, *whole(model))[0]
+    assert_allclose(model.score_samples(X), expected, atol=2e-5)
