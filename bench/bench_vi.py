@@ -85,6 +85,8 @@ def test_elbo_gradient(race, contender, family, n_rows, n_columns, n_draws, targ
         else jax_elbo_gradient(family, X, y, q.mean, q.sd, n_draws)
     )
     job = f"ELBO and gradient, {family}, {n_rows:,} x {n_columns}, {n_draws} draws"
+    if family == "gaussian" and model.dim <= 32:
+        job += ", after the first call's QR"
     race(job, contender, call, target)
 
 

@@ -2,10 +2,18 @@
 
 from __future__ import annotations
 
-from functools import cached_property
-from importlib import import_module
+import sys
+from functools import cache
 from threading import Lock
 from typing import Any
+
+
+@cache
+def _libraries(has_scipy: bool) -> Any:
+    """The search is slow, so it is repeated only once SciPy has brought a BLAS of its own."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
 
 
 class _SharedLimit:
@@ -14,15 +22,8 @@ class _SharedLimit:
     def __init__(self) -> None:
         self._lock, self._n_inside = Lock(), 0
 
-    @cached_property
-    def _libraries(self) -> Any:
-        from threadpoolctl import ThreadpoolController
-
-        import_module("scipy.linalg")  # It may bring a BLAS of its own.
-        return ThreadpoolController().select(user_api="blas")
-
     def __enter__(self) -> None:
-        libraries = self._libraries
+        libraries = _libraries("scipy.linalg" in sys.modules)
         with self._lock:
             if not self._n_inside:
                 self._limit = libraries.limit(limits=1)
