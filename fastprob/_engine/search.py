@@ -181,7 +181,7 @@ def _least_likely_row(model: Model, point: Point, rows: Rows) -> list[tuple[floa
     scores = model.make_pass(_kernels.sweep.LOG_NORMALISER, point, rows, check=False).lines()
     if rows.weights is not None:
         scores[rows.weights == 0] = np.inf
-    worst = scores.argmin(keepdims=True)
+    worst = scores.argmin(0, keepdims=True)
     return [(scores[worst[0]], rows.take(worst))]
 
 
