@@ -13,7 +13,7 @@ from numpy import errstate
 cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
 from libc.float cimport DBL_MIN
-from libc.math cimport log, log1p, sqrt
+from libc.math cimport NAN, lgamma, log, log1p, sqrt
 from libc.stdint cimport int64_t
 
 from arrays cimport read_doubles, write_doubles
@@ -30,3 +30,4 @@ include "conjugate/grids.pxi"
 include "conjugate/terms.pxi"
 include "conjugate/models.pxi"
 include "conjugate/normal.pxi"
+include "conjugate/divergences.pxi"

@@ -1,4 +1,7 @@
-"""Latent classes and mixed columns, beside StepMix and scikit-learn's diagonal mixtures."""
+"""Latent classes and mixed columns, beside StepMix and scikit-learn's diagonal mixtures.
+
+After a fit on a frame, our `sample` builds a frame too, where StepMix returns an array.
+"""
 
 from functools import partial
 

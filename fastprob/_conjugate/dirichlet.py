@@ -6,6 +6,8 @@ Its density is proportional to prod(theta ** (concentration - 1)).
 import numpy as np
 from scipy.special import digamma, gammaln
 
+from .. import _kernels
+
 
 def update(concentration: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """The posterior's concentration."""
@@ -27,11 +29,8 @@ def expected_log(concentration: np.ndarray) -> np.ndarray:
     return digamma(concentration) - digamma(concentration.sum(axis=-1, keepdims=True))
 
 
-def kl_divergence(q: np.ndarray, p: np.ndarray) -> np.ndarray:
-    """KL(q, p) between two concentrations, each with one entry for every outcome."""
-    return _excess(q, p).sum(axis=-1) - _excess(q.sum(axis=-1), p.sum(axis=-1))
-
-
-def _excess(q: np.ndarray, p: np.ndarray) -> np.ndarray:
-    """How far log Gamma(p) lies above the tangent at q."""
-    return gammaln(p) - gammaln(q) + (q - p) * digamma(q)
+def kl_divergence(q: np.ndarray, p: np.ndarray | float) -> float:
+    """KL(q, p), summed over a batch of concentrations `q`, to whose shape `p` broadcasts."""
+    return _kernels.conjugate.dirichlet_kl(
+        np.ascontiguousarray(q, float), np.full(q.shape, p, float)
+    )

@@ -102,12 +102,11 @@ class VariationalNormalColumns(NormalColumns):
         return {"means": means, FACTORS: factors, "counts": observed}
 
     def penalty(self, parameters: Parameters) -> float:
-        prior = self.prior
-        before = gamma.Gamma(np.asarray(prior.degrees_of_freedom / 2), prior.covariance / 2)
-        ratio = prior.mean_precision / (prior.mean_precision + parameters["counts"])
-        distances = ((parameters["means"] - prior.mean) * parameters[FACTORS]) ** 2
-        of_means = (ratio - 1 - np.log(ratio) + prior.mean_precision * distances) / 2
-        return -float((gamma.kl_divergence(self._precisions(parameters), before) + of_means).sum())
+        mean, worth, degrees, scale = self.prior
+        arrays = parameters["counts"], parameters["means"], parameters[FACTORS], mean, scale
+        return -_kernels.conjugate.normal_gamma_kl(
+            worth, degrees, *map(np.ascontiguousarray, arrays)
+        )
 
     def pack(self, parameters: Parameters) -> np.ndarray:
         counts = simplex.pack_roots(parameters["counts"] / self.n_rows)

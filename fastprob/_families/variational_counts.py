@@ -91,10 +91,7 @@ class VariationalMultinomial(VariationalCounts):
         return {"counts": sums}
 
     def penalty(self, parameters: Parameters) -> float:
-        return -sum(
-            float(dirichlet.kl_divergence(q, np.full(q.shape[-1], self.prior)).sum())
-            for q in self.posteriors(parameters)
-        )
+        return -sum(dirichlet.kl_divergence(q, self.prior) for q in self.posteriors(parameters))
 
     def mean(self, parameters: Parameters) -> Parameters:
         return {"probs": dirichlet.mean(self.posteriors(parameters)[0])}

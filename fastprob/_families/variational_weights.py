@@ -37,7 +37,7 @@ class VariationalWeights(Mixing):
     def penalty(self, parameters: Parameters) -> float:
         posterior = parameters["concentration"]
         prior = self.maximise(np.zeros(len(posterior)))["concentration"]
-        return -float(dirichlet.kl_divergence(posterior, prior).sum())
+        return -dirichlet.kl_divergence(posterior, prior)
 
     def pack(self, parameters: Parameters) -> np.ndarray:
         return pack_counts(self.counts(parameters))

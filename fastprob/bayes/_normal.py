@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import sys
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from .. import _kernels
-from .._checks import check_number, refuse_where
+from .._checks import as_floats, check_number, refuse_where
 from .._conjugate import normal_wishart
 from .._conjugate.normal_wishart import NormalWishart
 from .._pickling import Versioned
@@ -137,12 +136,10 @@ class NormalInverseWishart(Versioned):
         check_number("n", n, 0, whole=True)
         rng, d = np.random.default_rng(seed), len(self.mean)
         # Bartlett: U'U is a standard Wishart draw, for an upper triangle U of normals and chis.
-        triangles, columns = np.zeros((n, d * d)), np.arange(d)
-        above = (columns[:, None] < columns).ravel()
-        triangles[:, above] = rng.standard_normal((n, d * (d - 1) // 2))
-        squares = 2 * rng.standard_gamma((self.degrees_of_freedom - columns) / 2, (n, d))
-        triangles[:, :: d + 1] = np.sqrt(np.maximum(squares, sys.float_info.min))
-        roots = _root(self.scale) @ _kernels.quadratic.invert(triangles.reshape(n, d, d))
+        squares = rng.chisquare(self.degrees_of_freedom - np.arange(d), (n, d))
+        normals = rng.standard_normal((n, d * (d - 1) // 2))
+        triangles = _kernels.conjugate.fill_triangles(squares, normals)
+        roots = _root(self.scale) @ _kernels.quadratic.invert(triangles)
         noise = (roots @ rng.standard_normal((n, d, 1)))[..., 0]
         return self.mean + noise / np.sqrt(self.mean_precision), roots @ roots.mT
 
@@ -158,8 +155,9 @@ class NormalInverseWishart(Versioned):
             rows = rows.reshape(-1, n_features)
         if rows.ndim != 2 or rows.shape[1] != n_features:
             raise ValueError(f"X must have shape (rows, {n_features}), but has shape {rows.shape}")
+        old_scale = _packed(as_floats("scale", self.scale, (n_features, n_features)))
         mean, scale, disagreement, bound = _kernels.conjugate.normal_update(
-            _packed(self.mean), self.mean_precision, _packed(self.scale), rows, apart
+            _packed(self.mean), self.mean_precision, old_scale, rows, apart
         )
         if not bound < checks.LARGEST**2:
             checks.finite(X, "X")

@@ -146,3 +146,22 @@ def log_determinant(cnp.ndarray root not None, cnp.ndarray vector not None):
         logs += log(line[j])
         line += width
     return 2 * logs + log1p(distance)
+
+
+def fill_triangles(cnp.ndarray squares not None, cnp.ndarray others not None):
+    """Upper triangles, with the roots of (n, d) `squares` on the diagonal and `others` above it."""
+    if squares.ndim != 2:
+        raise ValueError("a kernel was given an array of the wrong type, layout or size")
+    cdef Py_ssize_t width = squares.shape[1], n_lines = squares.shape[0] * width, line, j
+    cdef const double* square = read_doubles(squares, n_lines)
+    cdef const double* other = read_doubles(others, n_lines * (width - 1) // 2)
+    cdef cnp.npy_intp[3] shape = [squares.shape[0], width, width]
+    cdef cnp.ndarray triangles = cnp.PyArray_ZEROS(3, shape, cnp.NPY_FLOAT64, 0)
+    cdef double* cells = write_doubles(triangles, n_lines * width)
+    for line in range(n_lines):
+        cells[line % width] = sqrt(max(square[line], DBL_MIN))
+        for j in range(line % width + 1, width):
+            cells[j] = other[0]
+            other += 1
+        cells += width
+    return triangles
