@@ -6,6 +6,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -103,21 +104,23 @@ def is_dask(data: Any) -> bool:
 
 
 def is_on_disk(data: Any) -> bool:
-    """Whether this is a numeric matrix in a file: a memory map, or an HDF5 or Zarr array."""
+    """Whether this is a memory map, or an HDF5 or Zarr array, of numbers or of records."""
     is_stored = isinstance(data, np.memmap) or hasattr(type(data), "chunks")
-    kind = getattr(getattr(data, "dtype", None), "kind", "O") if is_stored else "O"
-    return kind in "fiub" and len(data.shape) == 2
+    dtype = getattr(data, "dtype", None) if is_stored else None
+    if getattr(dtype, "names", None):
+        return len(data.shape) == 1
+    return getattr(dtype, "kind", "O") in "fiub" and len(data.shape) == 2
 
 
 def is_table(data: Any) -> bool:
     """Whether this has rows and columns, so that it cannot be one row of a list of rows."""
-    if isinstance(data, Mapping):
-        return any(
-            isinstance(cells, list) or getattr(cells, "shape", ()) for cells in data.values()
-        )
-    if isinstance(data, np.ndarray) and data.dtype.names:
-        return data.ndim == 1
-    return is_frame(data) or len(getattr(data, "shape", ())) == 2
+    if getattr(getattr(data, "dtype", None), "names", None):
+        return len(data.shape) == 1
+    if is_frame(data) or len(getattr(data, "shape", ())) == 2:
+        return True
+    return isinstance(data, Mapping) and any(
+        isinstance(cells, list) or getattr(cells, "shape", ()) for cells in data.values()
+    )
 
 
 def is_tuple_of_parts(chunk: Any) -> bool:
@@ -125,13 +128,29 @@ def is_tuple_of_parts(chunk: Any) -> bool:
 
 
 def is_source(X: Any) -> bool:
-    if isinstance(X, Sequence):
-        return len(X) > 0 and (is_table(X[0]) or is_tuple_of_parts(X[0]))
+    if isinstance(X, Sequence) or is_indexed(X):
+        first = next((X[i] for i in range(len(X)) if not _is_empty(X[i])), None)
+        return is_table(first) or is_tuple_of_parts(first)
     if is_dask(X) or is_reader(X) or is_on_disk(X):
         return True
-    if is_frame(X) or isinstance(X, Mapping) or hasattr(X, "__array__") or hasattr(X, "shape"):
+    if isinstance(X, Mapping) or hasattr(X, "__array__") or hasattr(X, "tocsr"):
+        return False
+    # A reader may well state its `columns` or its `shape`, but only a table can also be indexed.
+    if hasattr(type(X), "__getitem__") and (is_frame(X) or hasattr(X, "shape")):
         return False
     return callable(X) or isinstance(X, Iterable)
+
+
+def is_indexed(X: Any) -> bool:
+    """Whether this has only a length and numbered items, as the data sets of Keras and PyTorch."""
+    has = partial(hasattr, type(X))
+    is_more = has("__iter__") or has("__array__") or has("columns") or hasattr(X, "shape")
+    return not is_more and has("__len__") and has("__getitem__")
+
+
+def _is_empty(item: Any) -> bool:
+    """Whether this is a chunk made from no rows, which then has no columns either."""
+    return getattr(item, "shape", None) == (0,) or (type(item) is list and not item)
 
 
 def has_length(values: Any) -> bool:

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy, deepcopy
 from functools import cached_property, partial
+from itertools import compress
 from typing import Any, Self
 
 import dask
@@ -17,6 +18,7 @@ import numpy as np
 from dask.base import get_scheduler
 from dask.delayed import Delayed
 
+from .blocks import blocks_in_step
 from .chunks import NO_ROWS, Chunk, Result, Source, as_chunk_table, count_rows, cut, is_dask
 from .tasks import Call, Outcome, Sealed, attempt, keep, merge, tasks
 from .vectors import Cursor, is_scalar, join_cells, mismatch
@@ -26,8 +28,14 @@ FAN_IN = 8
 
 class Collection(Source):
     def __init__(self, X: Any, vectors: dict[str, Any]) -> None:
+        if not hasattr(type(X), "ndim"):
+            raise TypeError(
+                f"X must be a Dask array or DataFrame, not a {type(X).__name__}: see from_delayed"
+            )
         if X.ndim != 2:
             raise ValueError(f"X must be a 2-D Dask array or a Dask DataFrame, not {X.ndim}-D")
+        if isinstance(X, da.Array) and np.isnan(X.shape[1]):
+            raise ValueError("X has an unknown number of columns: call X.compute_chunk_sizes()")
         self.inputs, self._X, self._vectors = {"X": X, **vectors}, X, vectors
         self._steps: tuple[Callable[[Any], Any], ...] = ()
         self._repeats = self._keeps = False
@@ -66,7 +74,7 @@ class Collection(Source):
             steps = Sealed(mapped._steps)
             kept = self._kept(tasks("read", (part.then(keep, steps) for part in parts)))
             mapped._parts = [Call(Outcome.get, [task]) for task in kept]
-            mapped._steps, mapped._blocks = (), []
+            mapped._steps, mapped._blocks = (), {}
         return mapped
 
     def reduce(
@@ -105,19 +113,21 @@ class Collection(Source):
         return list(dask.persist(*work, optimize_graph=False)) if self._keeps else work
 
     @cached_property
-    def _blocks(self) -> list[Delayed]:
-        return self._kept(_blocks_of(self._X))
+    def _blocks(self) -> dict[str, list[Delayed]]:
+        inputs = blocks_in_step(self.inputs)
+        kept = iter(self._kept([block for blocks in inputs.values() for block in blocks]))
+        return {name: [next(kept) for _ in blocks] for name, blocks in inputs.items()}
 
     @cached_property
     def _sizes(self) -> list[int]:
-        return _stated_sizes(self._X) or _count(self._blocks)
+        return _stated_sizes(self._X) or _count(self._blocks["X"])
 
     def _uncounted_parts(self) -> list[Call]:
         """Parts that need no pass to count their rows, if the vectors seem to be cut as X is."""
         if _stated_sizes(self._X) or not all(map(is_dask, self._vectors.values())):
             return []
-        columns = [self._blocks, *map(_blocks_of, self._vectors.values())]
-        if any(len(blocks) != len(self._blocks) for blocks in columns):
+        columns = [self._blocks[name] for name in self.inputs]
+        if len(set(map(len, columns))) > 1:
             return []
         make = partial(_make_chunk, 0, None, list(self._vectors))
         return [Call(make, inputs) for inputs in zip(*columns, strict=True)]
@@ -128,7 +138,7 @@ class Collection(Source):
             raise ValueError(NO_ROWS)
         ends = np.cumsum(self._sizes).tolist()
         spans = [(end - size, end) for end, size in zip(ends, self._sizes, strict=True) if size]
-        blocks = [block for block, size in zip(self._blocks, self._sizes, strict=True) if size]
+        blocks = list(compress(self._blocks["X"], self._sizes))
         vectors = [self._aligned(name, values, spans) for name, values in self._vectors.items()]
         return [
             Call(partial(_make_chunk, start, stop - start, list(self._vectors)), inputs)
@@ -143,7 +153,7 @@ class Collection(Source):
             pieces = [deepcopy(cursor.take(stop - start)) for start, stop in spans]
             cursor.finish()
             return tasks(name, (Call(partial(join_cells, [piece])) for piece in pieces))
-        blocks = self._kept(_blocks_of(values))
+        blocks = self._blocks[name]
         edges = np.cumsum([0, *(_stated_sizes(values) or _count(blocks))]).tolist()
         if edges[-1] != self.n_rows:
             raise mismatch(name, edges[-1], self.n_rows)
@@ -154,13 +164,6 @@ class Collection(Source):
             cuts = [slice(max(start - edges[index], 0), stop - edges[index]) for index in met]
             calls.append(Call(partial(_splice, cuts), [blocks[index] for index in met]))
         return tasks(name, calls)
-
-
-def _blocks_of(collection: Any) -> list[Delayed]:
-    if isinstance(collection, da.Array):
-        whole_rows = collection.rechunk(dict.fromkeys(range(1, collection.ndim), -1))
-        return whole_rows.to_delayed().ravel().tolist()
-    return collection.to_delayed()
 
 
 def _stated_sizes(collection: Any) -> list[Any]:
@@ -195,8 +198,8 @@ def _make_chunk(
             raise mismatch(name, count_rows(values), f"in the block at row {start}, {n_rows}")
         if _is_reordered(X, values):
             raise ValueError(
-                f"X and {name} have the same index in different orders, from row {start}. After "
-                "a shuffle, persist the frame first"
+                f"X and {name} have the same index in different orders, from row {start}. Give "
+                "both as columns of one Dask DataFrame"
             )
     if not n_rows:
         return None
@@ -204,7 +207,6 @@ def _make_chunk(
 
 
 def _is_reordered(X: Any, values: Any) -> bool:
-    """Dask shuffles X and y separately, even from one frame, and need not order them alike."""
     if not (hasattr(X, "iloc") and hasattr(values, "iloc")) or X.index.equals(values.index):
         return False
     return X.index.sort_values().equals(values.index.sort_values())

@@ -27,6 +27,7 @@ from .chunks import (
     count_rows,
     cut,
     has_length,
+    is_indexed,
     is_on_disk,
     is_table,
     is_tuple_of_parts,
@@ -219,7 +220,11 @@ def _iterate(X: Any) -> Iterable[Any]:
         return [X]
     if is_reader(X):
         return read_batches(X, MOST_COPIED_CELLS)
-    chunks = X if isinstance(X, Iterable) else X()
+    if isinstance(X, Iterable):
+        return X
+    if is_indexed(X):
+        return (X[index] for index in range(len(X)))
+    chunks = X()
     if is_table(chunks) or not isinstance(chunks, Iterable):
         raise InvalidParameterError(
             f"X is a function, so it must return an iterator of chunks, not {type(chunks).__name__}"
@@ -228,9 +233,10 @@ def _iterate(X: Any) -> Iterable[Any]:
 
 
 def _cut_matrix(matrix: Any) -> Iterator[tuple[slice, np.ndarray]]:
-    in_place = isinstance(matrix, np.ndarray) and is_readable(matrix)
+    fields = matrix.dtype.names
+    in_place = isinstance(matrix, np.ndarray) and not fields and is_readable(matrix)
     cells = MOST_CELLS if in_place else MOST_COPIED_CELLS
-    n_rows, size = matrix.shape[0], cells // max(matrix.shape[1], 1)
+    n_rows, size = matrix.shape[0], cells // max(len(fields) if fields else matrix.shape[1], 1)
     n_pieces = -(-n_rows // min(max(size, FEWEST_ROWS), MOST_ROWS))
     for start, stop in split_range(n_rows, n_pieces):
         yield slice(start, stop), _readable(np.asarray(matrix[start:stop]))
@@ -238,7 +244,7 @@ def _cut_matrix(matrix: Any) -> Iterator[tuple[slice, np.ndarray]]:
 
 def _readable(cells: np.ndarray) -> np.ndarray:
     """Numbers that the kernels cannot read, such as float16 or big-endian ones, as float64."""
-    if is_readable(cells) or cells.dtype.kind not in "fiu":
+    if cells.dtype.kind not in "fiu" or is_readable(cells):
         return cells
     result = np.empty_like(cells, np.float64)
     spans = split_range(len(cells), 1 + cells.size // CELLS_PER_CONVERSION)
@@ -260,11 +266,20 @@ def _joined(pieces: Iterator[Piece]) -> Iterator[Piece]:
             yield piece
             continue
         # Copied, since a reader may fill the same buffer again.
-        kept = table.copy() if hasattr(type(table), "copy") else table
-        waiting.append((kept, *(None if v is None else copy_cells(v) for v in piece[1:])))
+        vectors = (None if values is None else copy_cells(values) for values in piece[1:])
+        waiting.append((_copy_table(table), *vectors))
         n_cells += count_cells(table)
     if waiting:
         yield _join(waiting)
+
+
+def _copy_table(table: Any) -> Any:
+    """Arrow's columns, in any library, may be views of a NumPy buffer, which `copy` would share."""
+    if not is_frame(table):
+        return table.copy()
+    rows = np.append(np.arange(len(table)), 0)  # Without the repeat, this may be a view too.
+    taken = table.take(rows) if hasattr(type(table), "take") else table[rows]
+    return cut(taken, slice(len(table)))
 
 
 def _kind_if_small(table: Any) -> Any:

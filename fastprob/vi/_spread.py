@@ -9,11 +9,11 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from .._categories import unite
 from .._frames import listing, plain_values
 from .._sources import Chunk, Source
+from ._blas import one_blas_thread
 from ._inputs import find_groups, read_block, read_matrix
 from ._rows import Block, Rows
 
@@ -33,7 +33,7 @@ class SpreadRows(Rows):
     def sum_with_blas(
         self, function: Callable[..., tuple[Any, ...]], *arguments: Any
     ) -> tuple[Any, ...]:
-        with threadpool_limits(1, "blas"):  # Dask starts its own processes with that limit.
+        with one_blas_thread:  # Dask starts its own processes with that limit.
             return self.sum(function, *arguments)
 
     def over_draws(self, function: Callable[[Any], Any], batches: list[Any]) -> list[Any]:

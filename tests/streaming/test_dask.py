@@ -193,3 +193,63 @@ def test_a_killed_worker_changes_nothing(client, tables, as_if_large, monkeypatc
     assert killed
     assert_array_equal(model.means_, expected.means_)
     assert_array_equal(model.covariances_, expected.covariances_)
+
+
+@pytest.fixture
+def keyed(tables):
+    """A frame with y and a key of few values, and the same on Dask."""
+    keys = np.random.default_rng(0).integers(0, 7, 1500)
+    frame = tables.frame[["visits", "hits"]].assign(y=tables.y, key=keys)
+    with dask.config.set({"scheduler": "threads", "dataframe.shuffle.method": "disk"}):
+        yield frame, dd.from_pandas(frame, npartitions=8)
+
+
+@pytest.mark.parametrize(
+    "shuffle",
+    [
+        lambda frame: frame.merge(frame[["key"]].drop_duplicates(split_out=8), on="key"),
+        lambda frame: frame.set_index("key"),
+        lambda frame: frame.sort_values("key").reset_index(drop=True),
+        lambda frame: frame.shuffle("key"),
+    ],
+)
+def test_columns_of_a_shuffled_frame_stay_in_step(shuffle, keyed, assert_same_fit, as_if_large):
+    (frame, blocks), names = keyed, ["visits", "hits"]
+    blocks = shuffle(blocks)
+    model = GaussianNB().fit(blocks[names], blocks.y, blocks.hits + 1)
+    assert_same_fit(model, GaussianNB().fit(frame[names], frame.y, frame.hits + 1))
+    ours, theirs = (vi.GLM(rows[names], rows.y, "poisson") for rows in (blocks, frame))
+    assert_allclose(ours.log_density([[0, 0.1, 0.1]]), theirs.log_density([[0, 0.1, 0.1]]))
+
+
+def test_vectors_that_were_shuffled_apart_are_refused(keyed):
+    blocks = keyed[1].set_index("key")
+    X, y = blocks[["visits", "hits"]], blocks.y
+    for pair in [(X.values, y.values), (X, y.compute()), (X, y.repartition(npartitions=2))]:
+        with pytest.raises(ValueError, match="persist the frame first"):
+            GaussianNB().fit(*pair)
+    kept = blocks.persist()
+    assert GaussianNB().fit(kept[["visits", "hits"]].values, kept.y.values).theta_[1, 0] > 7
+
+
+def test_a_frame_that_dask_sorted_is_not_paired_with_an_unsorted_y(keyed, assert_same_fit):
+    frame = keyed[0].sample(frac=1, random_state=0)
+    X, y = frame[["visits", "hits"]], frame.y
+    blocks = dd.from_pandas(X, npartitions=3)
+    with pytest.raises(ValueError, match="sort_index"):
+        GaussianNB().fit(blocks, y)
+    assert_same_fit(GaussianNB().fit(blocks, y.sort_index()), GaussianNB().fit(X, y))
+
+
+def test_frames_with_as_many_partitions_may_be_cut_elsewhere(client, tables, assert_same_fit):
+    X, y = tables.frame[["visits", "hits"]], tables.frame.misses
+    blocks = dd.from_pandas(X, npartitions=2), dd.from_pandas(y, chunksize=1000)
+    assert_same_fit(GaussianNB().fit(*blocks), GaussianNB().fit(X, y))
+
+
+def test_collections_that_are_not_tables_are_explained(tables):
+    X = in_blocks(tables.real)
+    with pytest.raises(ValueError, match="unknown number of columns"):
+        GaussianNB().fit(X[:, X.std(axis=0) > 0], tables.y)
+    with pytest.raises(TypeError, match="Dask array or DataFrame, not a Delayed"):
+        GaussianNB().fit(dask.delayed(tables.real), tables.y)
