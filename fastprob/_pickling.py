@@ -1,6 +1,9 @@
 """Pickles that later releases can open."""
 
+import operator
 import sys
+from collections.abc import Callable
+from functools import wraps
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -44,7 +47,7 @@ class Versioned:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         saved = dict(state)
-        version = saved.pop("_format_version")
+        version = saved.pop("_format_version", FORMAT_VERSION)  # A subclass may save its own state.
         if version > FORMAT_VERSION:
             raise ValueError(
                 f"this {type(self).__name__} was pickled in format {version}, but this fastprob "
@@ -54,18 +57,59 @@ class Versioned:
 
 
 class Rebuilt(Versioned):
-    """Pickled as the arguments that would make it, which `_saved` gives by name."""
+    """Pickled as the arguments that would make it, which `_saved` gives by name.
+
+    Attributes that a user or a subclass has set go with them.
+    """
+
+    _made: dict[str, Any]  # what our `__init__` set, with the values of the public names
+
+    def __init_subclass__(cls) -> None:
+        if cls.__module__.startswith("fastprob."):
+            cls.__init__ = _noting_attributes(cls.__init__)  # type: ignore[method-assign]
+
+    @classmethod
+    def _maker(cls) -> type:
+        """A user's subclass may take other arguments."""
+        return next(base for base in cls.__mro__ if base.__module__.startswith("fastprob."))
+
+    def __getstate__(self) -> dict[str, Any]:
+        added = {
+            name: value
+            for name, value in vars(self).items()
+            if (name[0] != "_" and value is not self._made.get(name, self))
+            or not (name in self._made or hasattr(self._maker(), name))
+        }
+        return super().__getstate__() | ({"_added": added} if added else {})
 
     def _revive(self, saved: dict[str, Any]) -> None:
-        # A user's subclass may take other arguments.
-        maker = next(cls for cls in type(self).__mro__ if cls.__module__.startswith("fastprob."))
-        vars(maker)["__init__"](self, **saved)
+        added = saved.pop("_added", {})
+        vars(self._maker())["__init__"](self, **saved)
+        vars(self).update(added)
 
 
-def _aligned(value: Any) -> Any:
-    """Dask and joblib hand arrays back at any address, and the kernels need them aligned."""
+def _noting_attributes(init: Callable[..., None]) -> Callable[..., None]:
+    @wraps(init)
+    def noting(self: Rebuilt, *args: Any, **kwargs: Any) -> None:
+        before = set(vars(self))
+        init(self, *args, **kwargs)
+        made = {k: None if k[0] == "_" else v for k, v in vars(self).items() if k not in before}
+        self._made = {"_made": None, **made}
+
+    return noting
+
+
+def _aligned(value: Any, outer: tuple[int, ...] = ()) -> Any:
+    """Dask and joblib hand arrays back at any address, and the kernels need them aligned.
+
+    A container with nothing to change stays itself: it may be shared, or not yet filled.
+    """
     if type(value) in (np.ndarray, np.memmap):
         return np.asarray(value) if value.flags.aligned else np.array(value)
-    if type(value) is dict:
-        return {key: _aligned(item) for key, item in value.items()}
-    return type(value)(map(_aligned, value)) if type(value) in (list, tuple) else value
+    if type(value) not in (dict, list, tuple) or id(value) in outer:
+        return value
+    items, outer = value.values() if type(value) is dict else value, (*outer, id(value))
+    aligned = [_aligned(item, outer) for item in items]
+    if all(map(operator.is_, aligned, items)):
+        return value
+    return type(value)(zip(value, aligned, strict=True) if type(value) is dict else aligned)

@@ -147,3 +147,39 @@ def test_a_subclass_stays_itself():
     assert answers("GLM", copy.deepcopy(line)) == answers("GLM", line)
     assert type(copy.deepcopy(coins)) is Coins
     assert copy.deepcopy(coins).probs_.tolist() == coins.probs_.tolist()
+
+
+class Tagged(vi.GLM):
+    def __init__(self, x, y):
+        self._before = 1
+        super().__init__(x, y, "gaussian", noise_sd=1)
+        self.after = 2
+
+
+def test_a_rebuilt_model_keeps_the_attributes_that_were_added():
+    line, model = Tagged([0, 1, 2], [1, 3, 4]), vi.Model(np.negative, 1)
+    line.names, line.note, model.note = ["a", "b"], None, "trial 3"
+    vi.fit(line, seed=0)
+    twin = pickle.loads(pickle.dumps(copy.deepcopy(line)))
+    assert (twin._before, twin.after, twin.names, twin.note) == (1, 2, ["a", "b"], None)
+    assert line.__getstate__()["_added"].keys() == {"_before", "after", "names", "note"}
+    assert copy.deepcopy(model).note == "trial 3"
+
+
+def test_attributes_may_refer_back_to_their_holder():
+    model, ring = fastprob.GaussianNB().fit([[0], [1]], [0, 1]), []
+    ring.append(ring)
+    model.registry, model.ring = {"model": model}, ring
+    registry = pickle.loads(pickle.dumps(model.registry))
+    assert registry["model"].registry is registry
+    assert registry["model"].ring[0] is registry["model"].ring
+
+
+class Unlogged(fastprob.GaussianNB):
+    def __getstate__(self):
+        return {name: value for name, value in vars(self).items() if name != "log"}
+
+
+def test_a_subclass_may_save_its_own_state():
+    model = Unlogged().fit([[0], [1]], [0, 1])
+    assert pickle.loads(pickle.dumps(model)).predict([[0.9]]).tolist() == [1]
