@@ -120,8 +120,11 @@ class BaseMixture(Versioned, DensityMixin, BaseEstimator, metaclass=ABCMeta):
         check_choice("warm_start", self.warm_start, (False, True))
         for name in self._fixed():
             check_choice("each name in fixed", name, self._parameter_names)
-            # Equal weights are a start that a user can mean. A random one is not.
-            if name != "weights" and not self._continues() and not self._is_given(name):
+
+    def _require_fixed_values(self) -> None:
+        """For a fresh start. Equal weights are one that a user can mean. A random one is not."""
+        for name in self._fixed() - {"weights"}:
+            if not self._is_given(name):
                 raise InvalidParameterError(f"fixed names {name!r}, so its initial value is needed")
 
     def _fixed(self) -> frozenset[str]:
@@ -171,6 +174,8 @@ class BaseMixture(Versioned, DensityMixin, BaseEstimator, metaclass=ABCMeta):
         """
         self._check_settings()
         continues, rng = self._continues(), as_generator(self.random_state)
+        if not continues:
+            self._require_fixed_values()
         data = self._read_data(X, sample_weight, labels, reset=not continues)
         search, climb = self._climb(data, rng, continues)
         self._record(search, climb, continues)

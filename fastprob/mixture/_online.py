@@ -44,6 +44,8 @@ FIRST_STARTS = 8
 # `Family.soften` mixes in a thousandth of a broad fit. Cut to this many rows' worth, that is a row.
 SOFTENED_ROWS = 1000
 
+OTHER_SETTINGS = "partial_fit cannot continue a fit that had other settings"
+
 
 @dataclass
 class Running:
@@ -74,12 +76,12 @@ def partial_fit(
     check_number("step_size", step_size, 0, most=1, exclusive=True, others=(None,))
     update = partial(_update, mixture, total_samples, step_size)
     source = open_source(X, PAIRED, sample_weight=sample_weight, labels=labels)
-    if source is None:
-        update(X, sample_weight, labels)
-    else:
+    if source is not None:
         for chunk in source.batches():
             refuse_y(chunk)
             chunk.apply(update)
+    elif getattr(X, "shape", ())[:1] != (0,) or not hasattr(mixture, "converged_"):
+        update(X, sample_weight, labels)
     if not hasattr(mixture, "converged_"):
         raise ValueError(NO_WEIGHT)
 
@@ -93,9 +95,12 @@ def _update(
     labels: Any = None,
 ) -> None:
     is_first = not hasattr(mixture, "converged_")
-    state = Running() if is_first else _resume(mixture)
+    state, point = Running(), None
+    if not is_first:
+        point = _current_point(mixture)
+        state = _resume(mixture, point)
+        point = _admit_categories(mixture, state, point, X)
     state.total_samples = total_samples or state.total_samples
-    point = None if is_first else _admit_categories(mixture, state, X)
     rows = read_rows(mixture, X, sample_weight, labels, reset=is_first)
     weight = rows.n_rows if rows.weights is None else float(rows.weights.sum())
     if not weight and is_first:
@@ -110,6 +115,8 @@ def _update(
         step, state.counts = 1.0, None
     assert point is not None
     model = mixture._make_model()
+    if mixture._is_variational and not _suits(model, point, rows, mixture.n_components):
+        raise ValueError(f"{OTHER_SETTINGS}: fixed or weight_concentration_prior_type has changed")
     point = _step(model, point, state, rows, step)
     if keeps_rows:
         wanted = np.clip(
@@ -123,16 +130,45 @@ def _update(
     _record(mixture, model, point, state)
 
 
-def _resume(mixture: BaseMixture) -> Running:
+def _current_point(mixture: BaseMixture) -> Point:
     if len(mixture.weights_) != mixture.n_components:
         raise ValueError(
             f"partial_fit continues a fit with {len(mixture.weights_)} components, but "
             f"n_components is {mixture.n_components}"
         )
+    settings = vars(mixture)
+    for name, stated in settings.items():
+        if name.endswith("_prior") and not _agrees(stated, settings.get(f"{name}_")):
+            raise ValueError(f"{OTHER_SETTINGS}: {name} has changed")
+    try:
+        return mixture._load()
+    except ValueError as error:
+        raise ValueError(f"{OTHER_SETTINGS}, or whose attributes are invalid: {error}") from error
+
+
+def _agrees(stated: Any, in_use: Any) -> bool:
+    """Whether a prior that was settled at the start is still the one that the settings state."""
+    if stated is None or in_use is None:
+        return True
+    if isinstance(in_use, tuple):
+        return np.iterable(stated) and all(map(_agrees, stated, in_use))
+    return np.shape(stated) in ((), np.shape(in_use)) and bool(np.all(np.equal(stated, in_use)))
+
+
+def _suits(model: Model, point: Point, rows: Rows, n_components: int) -> bool:
+    """Whether a stored posterior has the parameters that the model now asks for."""
+    mixing = model.mixing.maximise(np.ones(n_components))
+    if any(np.shape(point[0].get(name)) != np.shape(values) for name, values in mixing.items()):
+        return False
+    parts = zip(model.families, point[1:], rows.blocks, strict=True)
+    return all(family.blank(1, block).keys() <= known.keys() for family, known, block in parts)
+
+
+def _resume(mixture: BaseMixture, point: Point) -> Running:
     if "_running" in vars(mixture):
         return Running(**mixture._running)
     # `fit` keeps no statistics, but at its fixed point they are those that the model expects.
-    model, point = point_estimates(mixture._make_model(), mixture._load())
+    model, point = point_estimates(mixture._make_model(), point)
     counts, sums = expected_statistics(model, point, mixture._design)
     seen = mixture._design["n_rows"]
     return Running(
@@ -140,9 +176,8 @@ def _resume(mixture: BaseMixture) -> Running:
     )
 
 
-def _admit_categories(mixture: BaseMixture, state: Running, X: Any) -> Point | None:
-    """The current point, with room for the batch's new categories; None to start afresh."""
-    point = mixture._load()
+def _admit_categories(mixture: BaseMixture, state: Running, point: Point, X: Any) -> Point | None:
+    """The point, with room for the batch's new categories; None to start afresh."""
     schemas = mixture._grow(X, settled=state.first_rows is None)
     if schemas is None:
         return point
@@ -173,6 +208,7 @@ def _begin(
     is_last = state.n_searched < FEWEST_FIRST_ROWS <= rows.n_rows
     if point is not None and rows.n_rows < 2 * state.n_searched and not is_last:
         return rows, point
+    mixture._require_fixed_values()
     state.n_searched = rows.n_rows
     copies = -(-max(mixture.n_components, 2) // rows.n_rows)
     data = rows
@@ -200,7 +236,7 @@ def _step(model: Model, point: Point, state: Running, rows: Rows, step: float) -
         for index, family in enumerate(model.families):
             earlier = state.sums[index]
             if earlier.shape != sums[index].shape:
-                raise ValueError("partial_fit cannot continue a fit that had other settings")
+                raise ValueError(OTHER_SETTINGS)
             if isinstance(family, Gaussian):
                 centres = {"means": state.centres[index]}
                 earlier = family.recentre(earlier, state.counts, centres, point[index + 1])

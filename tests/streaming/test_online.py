@@ -167,3 +167,52 @@ def test_fixed_parameters_stay(tables):
 def test_bad_arguments_are_named(arguments, message, tables):
     with pytest.raises(ValueError, match=message):
         GaussianMixture().partial_fit(tables.real, **arguments)
+
+
+def test_parameters_may_be_fixed_in_mid_stream(tables):
+    X = np.random.default_rng(0).permutation(tables.real)
+    model = GaussianMixture(3, random_state=0).partial_fit(X[:1200])
+    means, weights = model.means_, model.weights_
+    model.set_params(fixed=("means",)).partial_fit(X[1200:])
+    assert model.means_.tolist() == means.tolist()
+    assert model.weights_.tolist() != weights.tolist()
+    with pytest.raises(ValueError, match="initial value is needed"):
+        GaussianMixture(3, fixed=("means",)).partial_fit(X)
+
+
+def test_a_setting_that_cannot_change_is_blamed(tables):
+    model = GaussianMixture(2, random_state=0).partial_fit(tables.real)
+    with pytest.raises(ValueError, match="had other settings"):
+        model.set_params(covariance_type="diag").partial_fit(tables.real)
+
+
+def test_an_empty_batch_changes_nothing(any_mixture):
+    model = any_mixture.make().partial_fit(any_mixture.X)
+    before = pickle.dumps(model)
+    assert pickle.dumps(model.partial_fit(any_mixture.X[:0])) == before
+
+
+def test_a_new_prior_is_not_passed_over(tables):
+    priors = {"mean_prior": [1e4, 1e4, 1e4], "covariance_prior": np.eye(3, dtype=np.float32) / 3}
+    model = BayesianGaussianMixture(2, **priors).partial_fit(tables.real).partial_fit(tables.real)
+    with pytest.raises(ValueError, match="weight_concentration_prior has changed"):
+        model.set_params(weight_concentration_prior=50).partial_fit(tables.real)
+    priors = {"families": {"visits": "poisson"}, "rates_prior": (2, None), "mean_prior": 0}
+    model = BayesianMixture(2, **priors).partial_fit(tables.frame).partial_fit(tables.frame)
+    with pytest.raises(ValueError, match="rates_prior has changed"):
+        model.set_params(rates_prior=(3, None)).partial_fit(tables.frame)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"weight_concentration_prior_type": "dirichlet_distribution"},
+        {"fixed": ("weights",)},
+        {"fixed": ("probs",)},
+    ],
+)
+def test_a_posterior_of_another_form_is_not_continued(change, tables):
+    model = BayesianMixture(2, weight_concentration_prior_type="dirichlet_process", random_state=0)
+    model.partial_fit(tables.frame).set_params(**change)
+    with pytest.raises(ValueError, match="had other settings"):
+        model.partial_fit(tables.frame)
