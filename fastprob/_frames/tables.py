@@ -193,11 +193,7 @@ def _pandas_objects(data: Any) -> NDArray[Any]:
 
 
 def _pandas_matrix(data: Any, may_copy: bool) -> NDArray[Any] | None:
-    try:  # `dtypes` builds a series, which takes longer than a small prediction.
-        types = {block.dtype for block in data._mgr.blocks}
-    except AttributeError:
-        types = set(data.dtypes)
-    kinds = {dtype.kind if isinstance(dtype, np.dtype) else "O" for dtype in types}
+    kinds = {dtype.kind if isinstance(dtype, np.dtype) else "O" for dtype in set(data.dtypes.tolist())}
     if not kinds or not (kinds <= set("fiu") or kinds == {"b"}):
         return None
     # A frame that was made from one array still holds it.
