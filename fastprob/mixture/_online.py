@@ -158,7 +158,7 @@ def _agrees(stated: Any, in_use: Any) -> bool:
 def _suits(model: Model, point: Point, rows: Rows, n_components: int) -> bool:
     """Whether a stored posterior has the parameters that the model now asks for."""
     mixing = model.mixing.maximise(np.ones(n_components))
-    if any(np.shape(point[0].get(name)) != np.shape(values) for name, values in mixing.items()):
+    if any(np.shape(point[0].get(name, 0)) != np.shape(values) for name, values in mixing.items()):
         return False
     parts = zip(model.families, point[1:], rows.blocks, strict=True)
     return all(family.blank(1, block).keys() <= known.keys() for family, known, block in parts)

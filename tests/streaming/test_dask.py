@@ -124,7 +124,11 @@ def test_blocks_stay_where_they_are(client, as_if_large):
     before = client.who_has(X)
     with get_task_stream() as stream:
         GaussianMixture(2, **STEPS | {"max_iter": 12}).fit(X)
-    assert {step["action"] for task in stream.data for step in task["startstops"]} == {"compute"}
+    # Dask calls any stall of 5 ms a "disk-read", so the workers are asked what they spilled.
+    actions = {step["action"] for task in stream.data for step in task["startstops"]}
+    assert actions - {"disk-read"} == {"compute"}
+    spills = client.run(lambda dask_worker: list(dask_worker.data.cumulative_metrics))
+    assert not any(key[0] == "disk-write" for keys in spills.values() for key in keys)
     assert client.who_has(X) == before
 
 
