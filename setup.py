@@ -43,7 +43,7 @@ else:
     COMPILE_FLAGS += ["-ffp-contract=off", "-fno-wrapv"]
     # GCC warns thousands of times about its own AVX-512 headers, and on Arm about an old ABI.
     COMPILE_FLAGS += ["-Wno-uninitialized", "-Wno-psabi"]
-SANITIZERS = ["-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
+SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 SANITIZE_FLAGS = ["-O1", "-g1", "-D_GLIBCXX_ASSERTIONS", *SANITIZERS] if SANITIZE else []
 
 DIRECTIVES = {
