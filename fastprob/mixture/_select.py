@@ -32,7 +32,22 @@ MOST_SIMULATED_CELLS = 100_000_000
 
 
 class Selection(NamedTuple):
-    """The result of `select`. It prints as a table."""
+    """The result of `select`. It prints as a table.
+
+    Attributes
+    ----------
+    best_ : mixture
+        The chosen fit.
+    table : structured ndarray
+        A record for each number of components.
+
+    Examples
+    --------
+    >>> from fastprob import PoissonMixture, select
+    >>> result = select(PoissonMixture(random_state=0), [[0], [1], [9], [11]], 2)
+    >>> result.best_.n_components, result.table["bic"].round(1).tolist()
+    (2, [34.3, 21.6])
+    """
 
     best_: BaseMixture
     table: np.ndarray

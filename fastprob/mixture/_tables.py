@@ -27,7 +27,17 @@ from ._report.impute import stack
 
 
 class IdentifiabilityWarning(UserWarning):
-    """Different parameters fit the data equally well, so the estimates are not unique."""
+    """Different parameters fit the data equally well, so the estimates are not unique.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> from fastprob import CategoricalMixture
+    >>> with warnings.catch_warnings(record=True, action="always") as caught:
+    ...     model = CategoricalMixture(2, random_state=0).fit([["a", "x"], ["b", "y"]] * 5)
+    >>> caught[0].category.__name__
+    'IdentifiabilityWarning'
+    """
 
 
 class TableMixture(KeepsSchema, BaseMixture):

@@ -117,10 +117,12 @@ class ConditionalTable(_NamedArray):
 
     @property
     def given(self) -> list[Any]:
+        """The variables of the condition, on the first axes."""
         return self.variables[: self.defined.ndim]
 
     @property
     def targets(self) -> list[Any]:
+        """The variables whose distribution this is, on the last axes."""
         return self.variables[self.defined.ndim :]
 
     def __getitem__(self, key: Any) -> float:

@@ -49,6 +49,12 @@ class AmortizedELBO(NamedTuple):
         The mean of log p(x | z) over the draws, and KL(q, prior) in closed form.
     standard_error : ndarray
         That of `elbo`. With one draw it is infinite.
+
+    Examples
+    --------
+    >>> from fastprob import vi
+    >>> vi.amortized_elbo([[2.0]], [[1.0]], 1.0, lambda z: z, "gaussian", seed=0).kl
+    array([0.5])
     """
 
     elbo: Floats
@@ -59,6 +65,7 @@ class AmortizedELBO(NamedTuple):
 
     @property
     def value(self) -> Floats:
+        """`elbo`, under the name that the other results give it."""
         return self.elbo
 
 

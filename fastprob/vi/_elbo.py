@@ -34,6 +34,14 @@ class ELBO(NamedTuple):
         E[log p(x, z)] and -E[log q].
     expected_log_likelihood, kl : float or None
         E[log p(x | z)] and KL(q, prior); None for a `Model` that does not state its prior.
+
+    Examples
+    --------
+    >>> from fastprob import vi
+    >>> model = vi.GLM(None, [2.0], "gaussian", prior_sd=1, noise_sd=1)
+    >>> bound = vi.elbo(model, vi.Normal(0, 1), seed=0)
+    >>> abs(bound.expected_log_joint + bound.entropy - bound.value) < 1e-9
+    True
     """
 
     value: float
@@ -45,7 +53,23 @@ class ELBO(NamedTuple):
 
 
 class ELBOGradient(NamedTuple):
-    """The result of `elbo_gradient`: the ELBO, and its gradients in `q.mean` and `q.scale`."""
+    """The result of `elbo_gradient`.
+
+    Attributes
+    ----------
+    value : float
+        The ELBO.
+    d_mean, d_scale : ndarray
+        Its gradients in `q.mean` and `q.scale`.
+
+    Examples
+    --------
+    >>> from fastprob import vi
+    >>> model = vi.GLM(None, [2.0], "gaussian", prior_sd=1, noise_sd=1)
+    >>> value, d_mean, d_scale = vi.elbo_gradient(model, vi.Normal(0, 1), seed=0)
+    >>> d_mean
+    array([2.])
+    """
 
     value: float
     d_mean: Floats
@@ -53,7 +77,21 @@ class ELBOGradient(NamedTuple):
 
 
 class LogEvidence(NamedTuple):
-    """The result of `log_evidence`."""
+    """The result of `log_evidence`.
+
+    Attributes
+    ----------
+    value, standard_error : float
+        The estimate of log p(x), and its Monte Carlo error.
+
+    Examples
+    --------
+    >>> from fastprob import vi
+    >>> model = vi.GLM(None, [2.0], "gaussian", prior_sd=1, noise_sd=1)
+    >>> value, standard_error = vi.log_evidence(model, vi.Normal(1, 0.5**0.5), seed=0)
+    >>> print(f"{value:.4f} {standard_error:.4f}")
+    -2.2655 0.0000
+    """
 
     value: float
     standard_error: float

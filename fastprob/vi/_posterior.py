@@ -87,6 +87,7 @@ class Posterior(Versioned):
 
     @property
     def reliable(self) -> bool:
+        """Whether the fit passed every check. If not, `problems` says why."""
         return not self.problems
 
     def __repr__(self) -> str:

@@ -77,6 +77,13 @@ class Summary(str):
         The numbers at the head of the report.
     notes : list of str
         The remarks at its foot.
+
+    Examples
+    --------
+    >>> from fastprob import PoissonMixture
+    >>> report = PoissonMixture(1).fit([[0], [1], [9], [11]]).summary()
+    >>> report.parameters["estimate"].round(2).tolist(), report.statistics["n_parameters"]
+    ([1.0, 5.25], 1)
     """
 
     parameters: np.ndarray
