@@ -38,10 +38,11 @@ class Choice(NamedTuple):
     undecided: list[int]  # inferred from nothing but gaps
 
 
-def choose_families(table: Table, families: Any, for_mixture: bool) -> Choice:
+def choose_families(table: Table, families: Any, for_mixture: bool, is_part: bool) -> Choice:
     """`families` is a name, one for each column, or a mapping. The rest go by their type.
 
-    In a mixture, a named column of 0s and 1s counts as boolean, and identifiers are refused.
+    In a mixture, a named column of 0s and 1s counts as boolean, and identifiers are refused,
+    unless the table `is_part` of the data, and may be too short to show repeats.
     """
     chosen, multinomials = _declared(table, families)
     names, undecided = ["gaussian"] * len(table.names), []
@@ -57,7 +58,7 @@ def choose_families(table: Table, families: Any, for_mixture: bool) -> Choice:
         for position in _in_doubt(table, indicators):
             if position in chosen:
                 continue
-            names[position] = _infer(table[position], for_mixture)
+            names[position] = _infer(table[position], for_mixture and not is_part)
             if names[position] != "categorical":
                 cells = table[position].readable()
                 if np.isnan(cells[0]) and np.isnan(cells).all():
@@ -81,7 +82,7 @@ def _is_binary(cells: np.ndarray) -> np.ndarray:
     return (cells == 0) | (cells == 1) | (cells != cells)
 
 
-def _infer(column: Column, for_mixture: bool) -> str:
+def _infer(column: Column, refuse_identifiers: bool) -> str:
     if column.kind not in INFERRED:
         raise ValueError(
             f"column {column.name!r} holds dates or durations: convert it to numbers, or name it "
@@ -89,7 +90,7 @@ def _infer(column: Column, for_mixture: bool) -> str:
         )
     if column.kind == "label":
         _refuse_numbers_as_text(column)
-        if for_mixture and are_identifiers(len(column.factors[1]), len(column)):
+        if refuse_identifiers and are_identifiers(len(column.factors[1]), len(column)):
             raise ValueError(
                 f"column {column.name!r} has another value in nearly every row, so a mixture "
                 "would learn the rows by heart: drop it, or name it 'categorical' in `families`"

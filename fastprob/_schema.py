@@ -85,11 +85,13 @@ class Schema:
     orders: dict[Any, list[Any]] = field(default_factory=dict)
 
     @classmethod
-    def learn(cls, table: Table, families: Any = None, for_mixture: bool = False) -> Schema:
+    def learn(
+        cls, table: Table, families: Any = None, for_mixture: bool = False, is_part: bool = False
+    ) -> Schema:
         """See `choose_families` for the arguments."""
         if table.named and len(set(table.names)) < len(table.names):
             table.position(Counter(table.names).most_common(1)[0][0])
-        chosen, multinomials, undecided = choose_families(table, families, for_mixture)
+        chosen, multinomials, undecided = choose_families(table, families, for_mixture, is_part)
         categories, orders = [], {}
         if "categorical" in chosen:
             columns = [position for position, name in enumerate(chosen) if name == "categorical"]

@@ -193,7 +193,8 @@ def _pandas_objects(data: Any) -> NDArray[Any]:
 
 
 def _pandas_matrix(data: Any, may_copy: bool) -> NDArray[Any] | None:
-    kinds = {dtype.kind if isinstance(dtype, np.dtype) else "O" for dtype in set(data.dtypes.tolist())}
+    types = set(data.dtypes.tolist())
+    kinds = {dtype.kind if isinstance(dtype, np.dtype) else "O" for dtype in types}
     if not kinds or not (kinds <= set("fiu") or kinds == {"b"}):
         return None
     # A frame that was made from one array still holds it.

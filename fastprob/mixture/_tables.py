@@ -52,20 +52,20 @@ class TableMixture(KeepsSchema, BaseMixture):
     def _read(self, X: Any, reset: bool) -> Rows:
         table = as_table(X)
         if reset:
-            self._adopt(_learn_schema(self._declared_families(), table))
-            self._library = type(X).__module__.partition(".")[0] if is_frame(X) else None
+            self._adopt(Schema.learn(table, self._declared_families(), for_mixture=True))
+            self._library = _library_of(X)
         return self._schema().rows(table, self.unknown, type(self).__name__)
 
     def _learn_columns(self, source: Source) -> None:
-        super()._learn_columns(source)
-        learn = partial(_learn_schema, self._declared_families())
+        self._library = _library_of(source.head())
+        learn = partial(_learn_part, self._declared_families())
         self._adopt(source.reduce(operator.methodcaller("apply", learn)))
 
     def _grow(self, X: Any, settled: bool) -> tuple[Schema, Schema] | None:
         old, table, owner = self._schema(), as_table(X), type(self).__name__
         old.positions_in(table, owner)
         if not settled:
-            new = old + _learn_schema(self._declared_families(), table)
+            new = old + _learn_part(self._declared_families(), table)
         elif old.categories:
             new = replace(old, undecided=[]).grown(table, owner)
         else:
@@ -150,5 +150,9 @@ def _decode_block(block: np.ndarray, schema: Schema) -> Any:
     return np.concatenate(schema.categories).take(block + schema.levels.starts)
 
 
-def _learn_schema(families: Any, X: Any, **vectors: Any) -> Schema:
-    return Schema.learn(as_table(X), families, for_mixture=True)
+def _library_of(X: Any) -> str | None:
+    return type(X).__module__.partition(".")[0] if is_frame(X) else None
+
+
+def _learn_part(families: Any, X: Any, **vectors: Any) -> Schema:
+    return Schema.learn(as_table(X), families, for_mixture=True, is_part=True)

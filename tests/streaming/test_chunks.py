@@ -387,3 +387,11 @@ def test_methods_with_a_result_for_each_cell_want_a_table(tables, chunked, tmp_p
 def test_bad_sources_are_explained(call, message, tables):
     with pytest.raises(ValueError, match=message):
         call(tables.real, tables.y)
+
+
+def test_a_short_chunk_is_not_taken_for_identifiers():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"x": rng.normal(size=70_060), "place": rng.integers(3000, size=70_060)})
+    frame["place"] = "p" + frame["place"].astype(str)
+    chunks = [frame[:35_000], frame[35_000:70_000], frame[70_000:]]
+    assert len(Mixture().fit(chunks).categories_["place"]) == 3000
