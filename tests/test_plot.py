@@ -197,6 +197,12 @@ def test_profiles_standardise_mixed_units_and_keep_names(ax, table):
     assert {ODD[1], "word = _first", f"_first ({table[1].mean():.1%})"} < set(texts(ax))
 
 
+def test_only_control_characters_are_spelled_out(ax):
+    typed = ["prix\u00a0HT", "two\u3000words", "\u0645\u06cc\u200c\u0631\u0648\u062f"]
+    plot.hypotheses(1, [1, 2, 3, 4], names=[*typed, np.str_("two\nlines")], ax=ax)
+    assert [label.get_text() for label in ax.get_yticklabels()] == [*typed, r"'two\nlines'"]
+
+
 def test_profiles_keep_the_most_telling_rows(ax):
     counts = np.full((2, 500), 10)
     counts[0, [7, 300]] = 200

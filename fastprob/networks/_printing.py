@@ -8,11 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from .._text import printable
+
 _MOST_LINES = 40
-
-
-def printable(name: Any) -> str:
-    return str(name) if str(name).isprintable() else repr(name)
 
 
 def probability_title(targets: Sequence[Any], given: Sequence[Any] = ()) -> str:

@@ -9,7 +9,7 @@ import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 
-from ..networks._printing import printable
+from .._text import printable
 
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 GREY = "0.8"

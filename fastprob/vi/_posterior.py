@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from .._frames import plain_values
 from .._pickling import Versioned
 from .._sources import open_source
+from .._text import printable
 from .._threads import map_blocks, split_range
 from ._checks import Floats, Seed, finite, require, whole_number
 from ._distributions import Guide
@@ -129,7 +130,7 @@ class Posterior(Versioned):
 
     def summary(self, mass: float = 0.95) -> str:
         """Return a table of means, sds and central intervals, with the checks beneath it."""
-        shown = [name if name.isprintable() else repr(name) for name in self.names]
+        shown = [printable(name) for name in self.names]
         width = max(map(len, shown))
         headings = ["mean", "sd", f"{50 - 50 * mass:.4g}%", f"{50 + 50 * mass:.4g}%"]
         lines = [" " * width + "".join(f"{heading:>14}" for heading in headings)]

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Sequence
 from html import escape
 from typing import Any, NamedTuple
 
+from ..._text import printable
+
 MOST_LINES = 200
 MOST_LETTERS = 40
 
@@ -24,8 +26,7 @@ def label(value: Any) -> str:
     if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
         value = int(value)
     text = "" if value is None else str(value)
-    if not text.isprintable() or text != text.strip():
-        text = repr(text)
+    text = printable(text) if text == text.strip() else repr(text)
     return text if len(text) <= MOST_LETTERS else f"{text[:22]}...{text[-15:]}"
 
 
