@@ -19,7 +19,7 @@ from ._smoothing import MAX_K_HAT, UnreliableWarning, smooth
 from ._target import Target, check_model
 from ._whitening import Whitening
 
-FORMS = {"joint": "joint", "kl": "kl", "entropy": "joint"}
+FORMS = {"joint": "joint", "kl": "kl"}
 CELLS_AT_ONCE = 1 << 20  # Draws times coordinates.
 FEW_DRAWS = 5  # Weights that are worth no more than this need no k-hat to be doubted.
 
