@@ -57,10 +57,12 @@ def are_nonnegative(values):
     return all_lanes(valid)
 
 
-def normalise(counts, double tolerance=INFINITY):
+def normalise(cnp.ndarray counts not None, double tolerance=INFINITY):
     """A new table whose rows sum to 1, or None if a total is 0 or not within `tolerance` of 1."""
     cdef cnp.ndarray table = without_gaps(counts)
-    cdef cnp.ndarray result = PyArray_NewLikeArray(table, cnp.NPY_KEEPORDER, NULL, False)
+    cdef cnp.ndarray result = table
+    if table is counts or not cnp.PyArray_CHKFLAGS(table, cnp.NPY_ARRAY_OWNDATA):
+        result = PyArray_NewLikeArray(table, cnp.NPY_KEEPORDER, NULL, False)
     cdef Py_ssize_t row, column, width = table.shape[table.ndim - 1] if table.ndim else 1
     cdef cnp.npy_intp height = cnp.PyArray_MultiplyList(table.shape, max(table.ndim - 1, 0))
     cdef cnp.ndarray sums = cnp.PyArray_ZEROS(1, &height, cnp.NPY_FLOAT64, 0)

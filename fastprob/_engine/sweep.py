@@ -119,7 +119,8 @@ class Pass:
         """Run blocks from `first` on into their results, in rounds of short calls."""
         n_shares = n_blocks * (1 + int(self.sweep.cycles / (n_blocks * CALL_CYCLES)))
         for share in range(first, n_shares, n_blocks):
-            if (bad_row := self.sweep.run(results, share, n_shares, thread_count())) >= 0:
+            bad_row = self.sweep.run(results, share, n_shares, thread_count(), share == first)
+            if bad_row >= 0:
                 raise explain(self.rows, bad_row, self.rules)
 
     def _run_inline(self, result: np.ndarray) -> np.ndarray:

@@ -57,7 +57,12 @@ class Sweep:
     def new_totals(self) -> np.ndarray: ...
     def unpack(self, totals: np.ndarray) -> tuple[float, float, np.ndarray, list[np.ndarray]]: ...
     def run(
-        self, results: list[np.ndarray], first: int = ..., n_shares: int = ..., n_threads: int = ...
+        self,
+        results: list[np.ndarray],
+        first: int = ...,
+        n_shares: int = ...,
+        n_threads: int = ...,
+        clear: bool = ...,
     ) -> int: ...
 
 class DistinctRows:

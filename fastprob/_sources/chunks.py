@@ -11,6 +11,7 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
+from .._checks import readable_csr
 from .._frames import is_frame
 from .readers import is_reader
 
@@ -175,9 +176,7 @@ def as_chunk_table(table: Any) -> Any:
     if type(table) in (np.ndarray, np.memmap):
         return np.require(np.asarray(table), requirements="A")
     if hasattr(table, "tocsr"):
-        table = table.tocsr()
-        is_aligned = all(part.flags.aligned for part in (table.data, table.indices, table.indptr))
-        return table if is_aligned else table.copy()
+        return readable_csr(table, summed=False)
     if type(table).__name__ == "RecordBatch":
         import pyarrow
 

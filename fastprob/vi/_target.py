@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any
@@ -32,7 +33,10 @@ class Target(ABC):
     def log_density(self, draws: ArrayLike) -> Floats:
         """log p(x, z) at unconstrained draws (n, dim), with the Jacobian of the bounds."""
         with np.errstate(all="ignore"):
-            return self._values(self._draws(draws))
+            values = self._values(self._draws(draws))
+        if math.isnan(values.max()):
+            raise ValueError(f"the log-density is undefined at draws[{values.argmax()}]")
+        return values
 
     def log_density_gradient(self, draws: ArrayLike) -> Floats:
         """The gradient (n, dim) of `log_density`."""

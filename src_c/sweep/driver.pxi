@@ -43,6 +43,7 @@ cdef struct Block:
     Py_ssize_t start, stop
     void* target
     bint single                 # whether the target holds float32
+    Py_ssize_t n_cleared        # doubles of the target
     Py_ssize_t outcome          # a bad row, -1 or OUT_OF_MEMORY
 
 
@@ -50,6 +51,9 @@ cdef bint run_block(void* blocks, Py_ssize_t index) noexcept nogil:
     cdef Block* block = <Block*>blocks + index
     cdef char* memory = <char*>PyMem_RawMalloc(((<Sweep>block.sweep).n_scratch + CACHE_LINE) * 8)
     block.outcome = OUT_OF_MEMORY
+    # Written, not calloc'ed: a page that is read before it is written faults twice, and the second
+    # fault interrupts every other thread.
+    fill(<double*>block.target, block.n_cleared, 0.0)
     if memory != NULL:
         block.outcome = (<Sweep>block.sweep).run_tiles(
             block.start, block.stop, <double*>(memory + (64 - <uintptr_t>memory % 64) % 64),
@@ -128,11 +132,8 @@ cdef class Sweep:
         PyMem_RawFree(self.parts)
 
     def new_totals(self):
-        # Written, not calloc'ed: a page that is read before it is written faults twice, and the
-        # second fault interrupts every other thread.
-        cdef cnp.ndarray totals = aligned_doubles(self.n_totals, False)
-        fill(write_doubles(totals, self.n_totals), self.n_totals, 0.0)
-        return totals
+        """Room for totals, which `run` clears."""
+        return aligned_doubles(self.n_totals, False)
 
     def unpack(self, cnp.ndarray totals not None):
         """The objective, the row constants, the counts, and a list of the terms' statistics."""
@@ -149,13 +150,13 @@ cdef class Sweep:
 
     def run(
         self, list results not None, Py_ssize_t first=0, Py_ssize_t n_shares=1,
-        Py_ssize_t n_threads=1,
+        Py_ssize_t n_threads=1, bint clear=True,
     ):
         """Deal the tiles into even shares. From `first` on, each result takes one share.
 
-        A result is a vector of totals to add to, or the array of lines to write. Returns -1, or
-        the row at which it stopped. Either that row has no finite score, or the tile that holds it
-        has a bad cell or label.
+        A result is a vector of totals to `clear` and add to, or the array of lines to write.
+        Returns -1, or the row at which it stopped. Either that row has no finite score, or the
+        tile that holds it has a bad cell or label.
         """
         cdef Block[BLOCK_LIMIT] blocks
         cdef Py_ssize_t index, n_blocks = len(results)
@@ -164,7 +165,8 @@ cdef class Sweep:
         for index in range(n_blocks):
             blocks[index] = Block(
                 <void*>self, self.start_of(first + index, n_shares),
-                self.start_of(first + index + 1, n_shares), NULL, False, -1,
+                self.start_of(first + index + 1, n_shares), NULL, False,
+                self.n_totals if clear and self.goal <= GOAL_OBJECTIVE else 0, -1,
             )
             self.aim(&blocks[index], results[index])
         if n_blocks == 1:

@@ -209,3 +209,9 @@ def test_a_stated_prior_gives_the_other_form():
 def test_bad_models_are_named(changes, message):
     with pytest.raises(ValueError, match=message):
         vi.fit(vi.Model(**{"log_joint": lambda z: -np.sum(z**2, axis=1), "dim": 2} | changes))
+
+
+def test_an_undefined_log_density_names_its_draw():
+    model = vi.Model(lambda z: np.where(z[:, 0] > 5, np.nan, -(z[:, 0] ** 2)), 1)
+    with pytest.raises(ValueError, match=r"draws\[1\]"):
+        model.log_density([[0.0], [6.0]])
