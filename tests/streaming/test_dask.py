@@ -18,7 +18,10 @@ from fastprob._threads import thread_count
 from fastprob.mixture import BayesianMixture, GaussianMixture, Mixture, PoissonMixture
 from fastprob.naive_bayes import GaussianNB, NaiveBayes
 
-pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::sklearn.exceptions.ConvergenceWarning",
+    "ignore:Running on a single-machine scheduler",  # Some tests do, while the cluster is up.
+)
 STEPS = {"tol": 0, "max_iter": 4, "n_init": 1, "random_state": 0}
 SIZES = (0, 1, 129, 0, 70, 100, 200, 200, 303, 97, 400, 0)  # more than one merge takes
 

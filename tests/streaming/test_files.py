@@ -37,6 +37,7 @@ def folder(frame, tmp_path_factory):
     (folder / "parts").mkdir()
     for start in (0, 500, 1000):
         part = frame[start : start + 500].set_axis(np.arange(500) ** 2)  # The index is no column.
+        part = part.astype({"shade": "string"})  # Else pandas 2 gives an empty column no type.
         part.to_parquet(folder / "parts" / f"{start:04}.parquet")
     return folder
 
