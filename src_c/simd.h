@@ -46,6 +46,13 @@ XSIMD_INLINE vec drop(mask where, vec value) {
 #endif
 }
 
+// xsimd's own log is out by up to 37 on subnormal numbers, so those are first scaled by 2^54.
+XSIMD_INLINE vec vector_log(vec value) {
+    mask tiny = value < vec(0x1p-1022);
+    vec scaled = xsimd::select(tiny, value * vec(0x1p54), value);
+    return xsimd::log(scaled) - keep(tiny, vec(54 * 0.6931471805599453));
+}
+
 // Stops GCC from reading a value from memory again at each use.
 XSIMD_INLINE vec in_register(vec value) {
 #if defined(__GNUC__) && XSIMD_WITH_AVX512F && !XSIMD_WITH_EMULATED

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from fastprob import _kernels
+from fastprob import _kernels, log_likelihood
 
 
 @pytest.mark.parametrize("shape", [(1,), (9,), (3, 1), (5, 19), (4, 3, 7)])
@@ -38,3 +38,9 @@ def test_every_marginal(instruction_set, shape):
     for kept in (order for n in range(table.ndim + 1) for order in permutations(axes, n)):
         for values in (table, table[..., ::-1]):
             assert_allclose(_kernels.simplex.marginal(values, kept), np.einsum(values, axes, kept))
+
+
+def test_logs_of_subnormal_probabilities(instruction_set):
+    tiny = np.array([5e-324, 1e-320, 1e-310, 2e-308, 3e-308])
+    assert_allclose(_kernels.simplex.logs(tiny), np.log(tiny), 1e-15)
+    assert_allclose(log_likelihood([[1, 0]], np.c_[tiny, 1 - tiny])[0], np.log(tiny), 1e-15)

@@ -33,13 +33,7 @@ cdef inline vec log_of_ratio(vec a, vec b) noexcept nogil:
     cdef vec ratio = a / b
     if all_lanes((ratio > splat(1e-300)) & (ratio < splat(1e300))):
         return log_normal_range(ratio)
-    cdef double lanes[2][8]  # xsimd's log is wrong for subnormal numbers.
-    cdef Py_ssize_t lane
-    store(lanes[0], a)
-    store(lanes[1], b)
-    for lane in range(LANES):
-        lanes[0][lane] = log(lanes[0][lane]) - log(lanes[1][lane])
-    return load(lanes[0])
+    return vector_log(a) - vector_log(b)
 
 
 cdef inline vec cell_term(int term, vec a, vec b, vec c, vec d) noexcept nogil:
