@@ -6,20 +6,13 @@ import jax
 import numpy as np
 import pytest
 import scipy.special
+from bayes_cases import by_hand
 
 from fastprob import bayes
 
 jax.config.update("jax_enable_x64", True)
 
 SHAPES = {"5": (5,), "1M x 5": (1_000_000, 5), "5k x 1k": (5000, 1000)}
-
-
-def by_hand(name, special, prior, likelihood):
-    if name == "posterior":
-        joint = prior * likelihood
-        return joint / joint.sum(axis=-1, keepdims=True)
-    reduce = special.logsumexp if name == "log_evidence" else special.log_softmax
-    return reduce(prior + likelihood, axis=-1)
 
 
 @pytest.mark.parametrize("contender", ["fastprob", "JAX", "SciPy"])

@@ -45,3 +45,11 @@ cdef inline void store_part(double* target, Py_ssize_t count, vec value) noexcep
     for lane in range(LANES):
         if lane < count:
             target[lane] = lanes[lane]
+
+
+cdef inline void add_to(double* target, vec value) noexcept nogil:
+    store(target, load(target) + value)
+
+
+cdef inline void add_part(double* target, Py_ssize_t count, vec value) noexcept nogil:
+    store_part(target, count, load_part(target, count, 0.0) + value)

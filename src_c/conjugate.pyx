@@ -14,9 +14,9 @@ cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
 from libc.float cimport DBL_MIN
 from libc.math cimport NAN, lgamma, log, log1p, sqrt
-from libc.stdint cimport int64_t
 
 from arrays cimport read_doubles, write_doubles
+from blocking cimport add_part
 from simd cimport (
     LANES, all_lanes, any_lane, drop, fma, load, mask, maximum, round_down, select, splat, store,
     sum_lanes, vec, vector_log, vector_log1p,
@@ -25,6 +25,9 @@ from vector_math cimport log_normal_range
 
 cnp.import_array()
 
+ctypedef double real
+
+include "converting.pxi"
 include "linear/factorials.pxi"
 include "conjugate/grids.pxi"
 include "conjugate/terms.pxi"

@@ -8,7 +8,7 @@ from libc.string cimport memcpy
 from libcpp.pair cimport pair
 
 from arrays cimport read_doubles, write_doubles
-from blocking cimport Upcoming, even_share, fetch_upcoming, load_part, store_part
+from blocking cimport Upcoming, add_part, even_share, fetch_upcoming, load_part, store_part
 from simd cimport (
     LANES, absolute, all_lanes, any_lane, fma, fnma, keep, load, mask, max_lane, maximum, minimum,
     prefetch, select, splat, square_root, store, sum_lanes, sums_of_each, vec, vector_log,

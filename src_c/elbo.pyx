@@ -9,7 +9,7 @@ cimport numpy as cnp
 from libc.math cimport INFINITY, M_PI, NAN, fabs, isfinite, log, sqrt
 
 from arrays cimport read_doubles, read_indices, write_doubles
-from blocking cimport load_part, store_part
+from blocking cimport add_to, load_part, store_part
 from pool cimport run_blocks
 from simd cimport (
     LANES, absolute, all_lanes, drop, fma, fnma, in_register, keep, load, mask, maximum, minimum,

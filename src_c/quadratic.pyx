@@ -13,7 +13,7 @@ from libcpp.algorithm cimport nth_element, sort
 from libcpp.atomic cimport atomic
 
 from arrays cimport read_doubles, read_indices, write_doubles
-from blocking cimport Upcoming, fetch_upcoming
+from blocking cimport Upcoming, add_to, fetch_upcoming
 from simd cimport (
     LANES, absolute, all_lanes, any_lane, fma, fnma, in_register, keep, load, mask, max_lane,
     maximum, minimum, prefetch, splat, square_root, store, sum_lanes, sums_of_each, vec,

@@ -26,6 +26,7 @@ TILE_ROWS = TILE
 
 ctypedef double real
 
+include "converting.pxi"
 include "copying.pxi"
 include "sweep/memory.pxi"
 include "sweep/dense.pxi"

@@ -125,7 +125,8 @@ class Rows:
         limit = min(most_rows, most_cells // source.n_columns)
         if hasty and limit > TRIAL_ROWS:
             first = cells[:TRIAL_COLUMNS] if isinstance(cells, list) else cells[:, :TRIAL_COLUMNS]
-            for tried in (_kernels.sweep.Dense(first), source):
+            narrower = [_kernels.sweep.Dense(first)] if source.n_columns > TRIAL_COLUMNS else []
+            for tried in (*narrower, source):
                 trial = _kernels.sweep.DistinctRows(tried, None, TRIAL_ROWS - FEWEST_TRIAL_REPEATS)
                 if not trial.add(0, TRIAL_ROWS):
                     return None

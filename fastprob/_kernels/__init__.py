@@ -8,6 +8,7 @@ Callers write ``_kernels.NAME.function(...)`` at the point of use, so that `use`
 from __future__ import annotations
 
 import os
+from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 from types import ModuleType
@@ -20,6 +21,7 @@ level = ""
 _loaded: list[str] = []
 
 
+@cache
 def supported_levels() -> list[str]:
     """The instruction sets that are built and that this processor runs, narrowest first."""
     if not find_spec(f"{__name__}.cpu_baseline"):

@@ -3,11 +3,6 @@
 cdef enum:
     RUN = 512
 
-ctypedef fused cell_type:
-    double
-    float
-    int64_t
-
 
 cdef struct Grid:
     const char* data
@@ -64,30 +59,10 @@ cdef bint describe(
     return True
 
 
-cdef inline void widen(
-    const cell_type* first, Py_ssize_t stride, Py_ssize_t count, double* target
-) noexcept nogil:
-    cdef Py_ssize_t index
-    if stride == 0:
-        for index in range(count):
-            target[index] = <double>first[0]
-    elif stride == sizeof(cell_type):
-        for index in range(count):
-            target[index] = <double>first[index]
-    else:
-        for index in range(count):
-            target[index] = <double>(<const cell_type*>(<const char*>first + index * stride))[0]
-
-
 cdef const double* read_run(Grid grid, Py_ssize_t count, double* spare) noexcept nogil:
     """Up to RUN cells along a row, as doubles, with zeros up to a whole vector."""
     if grid.type_number == cnp.NPY_FLOAT64 and grid.across == sizeof(double) and count % LANES == 0:
         return <const double*>grid.data
     store(spare + (count - 1) // LANES * LANES, splat(0.0))
-    if grid.type_number == cnp.NPY_FLOAT64:
-        widen(<const double*>grid.data, grid.across, count, spare)
-    elif grid.type_number == cnp.NPY_FLOAT32:
-        widen(<const float*>grid.data, grid.across, count, spare)
-    else:
-        widen(<const int64_t*>grid.data, grid.across, count, spare)
+    convert_run(grid.data, grid.type_number, grid.across, count, spare)
     return spare

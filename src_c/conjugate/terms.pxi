@@ -53,17 +53,6 @@ cdef inline vec log_term(Term term, vec x, vec y, vec p, vec q) noexcept nogil:
     )
 
 
-cdef inline void add_lanes(vec values, Py_ssize_t count, double* sums) noexcept nogil:
-    cdef double[8] lanes
-    cdef Py_ssize_t lane
-    if count >= LANES:
-        store(sums, load(sums) + values)
-        return
-    store(lanes, values)
-    for lane in range(count):
-        sums[lane] += lanes[lane]
-
-
 cdef inline bint add_run(
     Term term, const double** runs, Py_ssize_t count, bint is_one_model, double* firsts,
     double* seconds,
@@ -90,9 +79,9 @@ cdef inline bint add_run(
         if is_one_model:
             first_total, second_total = first_total + x, second_total + y
         else:
-            add_lanes(x, count - at, firsts + at)
+            add_part(firsts + at, count - at, x)
             if has_seconds:
-                add_lanes(y, count - at, seconds + at)
+                add_part(seconds + at, count - at, y)
     if is_one_model:
         firsts[0] += sum_lanes(first_total)
         if has_seconds:

@@ -27,10 +27,6 @@ cdef inline void add_cells(Sums* sums, vec cells, vec centre, vec share, bint ga
     sums.second = fma(weighted, difference, sums.second)
 
 
-cdef inline void add_part(double* target, Py_ssize_t count, vec value) noexcept nogil:
-    store_part(target, count, load_part(target, count, 0.0) + value)
-
-
 # Rows in the lanes, for a component that has a share in most of them.
 
 cdef inline void sum_lines_as(

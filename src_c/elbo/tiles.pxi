@@ -55,10 +55,6 @@ cdef inline Py_ssize_t panel_position(Py_ssize_t draw, Py_ssize_t n_columns) noe
     return draw // PANEL * (n_columns + 2) * PANEL + draw % PANEL
 
 
-cdef inline void add_to(double* total, vec value) noexcept nogil:
-    store(total, load(total) + value)
-
-
 cdef inline double dot(const double* a, const double* b, Py_ssize_t size) noexcept nogil:
     cdef vec lanes = splat(0.0), product
     cdef Py_ssize_t j = 0, k

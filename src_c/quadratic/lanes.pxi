@@ -12,10 +12,6 @@ cdef inline Py_ssize_t lane_line(Py_ssize_t column) noexcept nogil:
     return column * (column + 3) // 2 * LANES
 
 
-cdef inline void add_to(double* target, vec value) noexcept nogil:
-    store(target, load(target) + value)
-
-
 cdef inline void sum_triangle(
     const double* lines, Py_ssize_t n_padded, const double* shares, double least,
     const double* mean, double* weighted, double* totals, Py_ssize_t first, Py_ssize_t height,

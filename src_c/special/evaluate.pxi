@@ -49,6 +49,7 @@ cnp.import_array()
 cdef real LANE_NUMBERS[16]
 LANE_NUMBERS[:] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15]
 
+include "../converting.pxi"
 include "../copying.pxi"
 include "plan.pxi"
 include "tiles.pxi"
